@@ -105,11 +105,18 @@ def fold(name: object) -> str:
     return unicodedata.normalize("NFC", str(name)).strip().casefold()
 
 
+def natural_order(path: Path) -> list[list[str | int]]:
+    """A sort key under which part.2 comes before part.10."""
+    pieces = (re.split(r"([0-9]{1,100})", part) for part in path.parts)
+    key = [[int(text) if at % 2 else text for at, text in enumerate(own)] for own in pieces]
+    return [*key, [str(path)]]
+
+
 def match_name(name: object, known: Sequence[Hashable]) -> int | None:
     """The position of ``name`` among ``known``, or None when no single one is meant.
 
     The same text wins. Failing that, case and outer spaces are ignored, and then a spreadsheet's
-    ``1.0`` finds ``1``. The text ``01`` never finds ``1``.
+    ``1.0`` or ``TRUE`` finds ``1``. The text ``01`` never finds ``1``.
     """
     return match_names([name], known)[0]
 
@@ -125,18 +132,17 @@ def match_names(names: Iterable[object], known: Sequence[Hashable]) -> list[int 
         return found
 
     def match(name: object) -> int | None:
-        for key in (str, fold, _without_decimal_zero):
+        for key in (str, fold, _as_whole_number):
             if (text := key(name)) in positions(key):
                 return positions(key)[text]
-        if isinstance(name, numbers.Number) and name in (0, 1) and name in known:  # True is 1.
-            return known.index(name)
         return None
 
     return list(map(match, names))
 
 
-def _without_decimal_zero(name: object) -> str:
-    return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", fold(name))
+def _as_whole_number(name: object) -> str:
+    text = fold(name)
+    return {"false": "0", "true": "1"}.get(text) or re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text)
 
 
 def find_name(name: object, known: Sequence[Hashable], kind: str, place: str) -> int:
@@ -160,6 +166,17 @@ def figure(value: float | None, digits: int = 5) -> str:
     if 10**digits <= abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value + 0.0:,.{digits}g}"
+
+
+def digits_for(value: float, scale: float) -> int:
+    """Six significant digits, or as many more as place the value to within 1e-4 of ``scale``."""
+    close = (d for d in range(6, 17) if abs(float(f"{value:.{d}g}") - value) <= 1e-4 * scale)
+    return next(close, 17)
+
+
+def cut_off(value: float, scale: float | None = None) -> str:
+    """A boundary for people. Without a ``scale`` it is a score, which must not round to 1."""
+    return f"{value:.{digits_for(value, 100 * abs(1 - value) if scale is None else scale)}g}"
 
 
 def percent(value: float | None) -> str:

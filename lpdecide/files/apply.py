@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from lpdecide.errors import InputError
-from lpdecide.files.rows import Batch, Piece, Rows, open_rows
+from lpdecide.files.rows import Batch, Rows, open_rows
 from lpdecide.files.scores import Layout, coded, labels_of, piece_rows
 from lpdecide.files.writer import Part, write_rows
 from lpdecide.model.block import Array, one_hot
@@ -27,6 +27,9 @@ from lpdecide.rules.measured import MeasuredRule
 from lpdecide.rules.scores import ScoreRule
 from lpdecide.rules.table import TableRule
 from lpdecide.text import listing
+
+if TYPE_CHECKING:
+    from lpdecide.files.parquet import Piece
 
 PathLike = str | os.PathLike[str]
 
@@ -47,10 +50,11 @@ class Reader:
         job = rule.job
         if not isinstance(rule, ScoreRule):
             rows = open_rows(path, [*rule.measured, *also])
-            alone = len(rows.columns) == len(rule.measured) == 1 and not also
-            return rows, Reader(
-                rule, None, rows.columns if alone else [*map(rows.require, rule.measured)]
-            )
+            columns = rows.columns if len(rows.columns) == 1 else rows.data_columns
+            alone = len(columns) == len(rule.measured) == 1 and not also
+            if not alone or rows.find(rule.measured[0]):
+                columns = [*map(rows.require, rule.measured)]
+            return rows, Reader(rule, None, columns)
         group = job.titles.get("group", "group") if job.groups else None
         expected = [*map(str, job.payoff.amounts), *filter(None, [group]), *also]
         rows = open_rows(path, expected, prefix=PREFIX)

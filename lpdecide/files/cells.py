@@ -23,6 +23,9 @@ _PROOFS = {
     for mark, grouped in _GROUPED.items()
 }
 
+# #N/A, #REF!, #DIV/0! and their kin, also as other languages and LibreOffice export them to CSV.
+_ERROR = r"^\s*(#[¡¿]?[\p{Lu}/0_]{3,12}[!?]|#(N/[ABD]|NV|GETTING_DATA)|Err:5[0-9]{2})\s*$"
+
 _FORMULA = r"'*[=+\-@\t\r]"
 _SIGNED_NUMBER = r"^[+-]([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 
@@ -116,6 +119,17 @@ def to_text(cells: pl.Series, place: Callable[[int], str]) -> pl.Series:
         exact = (cells == cells.floor()) & whole.is_not_null()
         return whole.cast(pl.String).zip_with(exact, cells.fill_nan(None).cast(pl.String))
     return text
+
+
+def are_errors(text: pl.Series) -> pl.Series:
+    """Which cells hold a spreadsheet's error value."""
+    return text.str.contains(_ERROR)
+
+
+def spreadsheet_error(cell: str, place: str) -> InputError:
+    return InputError(
+        f"{place}: {quoted(cell)} is a spreadsheet's error value; mend its formula, or type a value"
+    )
 
 
 def canonical(text: pl.Series) -> pl.Series:

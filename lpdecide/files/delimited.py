@@ -12,13 +12,12 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from lpdecide.errors import InputError
 from lpdecide.files.cells import unguard_formulas
@@ -29,6 +28,7 @@ from lpdecide.files.header import (
     locate_header,
     refuse_rows_above,
 )
+from lpdecide.files.quoting import Records, Splitter
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
 from lpdecide.text import quoted
 
@@ -70,10 +70,10 @@ class Delimited:
         wanted = self.columns if columns is None else columns
         positions = {name: index for index, name in enumerate(self.columns)}
         previous = self.header_row
-        for first_row, cells, lengths in self._records():
-            starts = np.cumsum(lengths) - lengths
+        for first_row, records in self._records():
+            cells, starts, lengths = records.cells, records.starts, records.lengths
             rows = first_row + np.arange(len(lengths))
-            keep = (rows > self.header_row) & ~_blank(cells, starts, lengths)
+            keep = (rows > self.header_row) & ~records.blank()
             starts, rows, lengths = starts[keep], rows[keep], lengths[keep]
             if (ragged := np.flatnonzero(lengths != width)).size:
                 raise self._ragged(rows[ragged[0]], lengths[ragged[0]])
@@ -83,40 +83,21 @@ class Delimited:
             frame = pl.DataFrame({name: cells.gather(starts + positions[name]) for name in wanted})
             yield from Batch(frame, (Span(source, rows),), self.notation).split(wanted, size)
 
-    def _records(self) -> Iterator[tuple[int, pl.Series, NDArray[np.intp]]]:
-        """Per block: the number of its first row, all its cells, and each row's count of them."""
-        row = 1
+    def _records(self) -> Iterator[tuple[int, Records]]:
+        """Per block: the number of its first row, and its records."""
+        splitter, row, rest = Splitter(self.separator, self.padded, len(self.columns)), 1, ""
         with _opened(self.path) as file:
-            while block := _read_block(file, self.path):
-                if self.padded or '"' in block:
-                    cells, lengths = self._split_quoted(block, file, row)
-                else:
-                    cells, lengths = _split_plain(block, self.separator)
-                yield row, cells, lengths
-                row += len(lengths)
-
-    def _split_quoted(
-        self, block: str, file: TextIO, row: int
-    ) -> tuple[pl.Series, NDArray[np.intp]]:
-        lines = io.StringIO(block, newline="").readlines()
-        # A quoted cell may run on past the block, and then takes its last lines from the file.
-        reader = csv.reader(
-            chain(lines, file), delimiter=self.separator, skipinitialspace=self.padded, strict=True
-        )
-        cells: list[str] = []
-        lengths: list[int] = []
-        try:
-            for record in reader:
-                cells += record or [""]
-                lengths.append(len(record) or 1)
-                if reader.line_num >= len(lines):
-                    break
-        except csv.Error as error:
-            raise InputError(
-                f"{self.path}, row {row + len(lengths)}: a quoted cell does not end properly "
-                f'({error}); close it with ", and write a quote inside it as ""'
-            ) from error
-        return pl.Series(cells, dtype=pl.String), np.array(lengths, dtype=np.intp)
+            while (block := _read_block(file, self.path)) or rest:
+                titles = max(self.header_row - row, 0)
+                records = splitter.split(rest + block, titles, last=not block)
+                if records.fault:
+                    raise InputError(
+                        f"{self.path}, row {row + len(records.lengths)}: a quoted cell does not "
+                        f'end properly ({records.fault}); close it with ", and write a quote '
+                        'inside it as ""'
+                    )
+                yield row, records
+                row, rest = row + len(records.lengths), records.rest
 
     def _ragged(self, row: int, length: int) -> InputError:
         width = len(self.columns)
@@ -196,22 +177,3 @@ def _fit(top: list[list[str]], hints: Hints) -> tuple[bool, int, bool, int]:
     width = len(top[index])
     alike = sum(len(row) == width for row in top[index:])
     return width > 1 and alike > 1, hints.count(top[index]), width > 1, alike
-
-
-def _split_plain(block: str, separator: str) -> tuple[pl.Series, NDArray[np.intp]]:
-    """Split lines that hold no quotes, several times faster than the csv module does."""
-    if "\r" in block:
-        block = block.replace("\r\n", "\n").replace("\r", "\n")
-    lines = pl.Series([block.removesuffix("\n")]).str.split("\n")[0]
-    records = lines.str.split(separator)
-    return records.explode(), records.list.len().to_numpy().astype(np.intp)
-
-
-def _blank(
-    cells: pl.Series, starts: NDArray[np.intp], lengths: NDArray[np.intp]
-) -> NDArray[np.bool_]:
-    """Which rows hold nothing but spaces. The first cell settles it for nearly every block."""
-    blank = (cells.gather(starts).str.strip_chars() == "").to_numpy()
-    if blank.any():
-        return np.add.reduceat((cells.str.strip_chars() == "").to_numpy(), starts) == lengths
-    return blank

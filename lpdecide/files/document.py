@@ -47,7 +47,23 @@ def parse_document(text: str, is_json: bool) -> Any:
         raise InputError(_yaml_fault(error)) from None
     # Without aliases there cannot be more values than characters.
     _check_shape(document, len(text) + MAX_ALIASED_VALUES)
-    return document
+    return _merged(document) if "<<" in text and not is_json else document
+
+
+def _merged(value: Any) -> Any:
+    """Apply YAML's merge key: a mapping's own keys win, and then those of the earlier source."""
+    if isinstance(value, list):
+        return list(map(_merged, value))
+    if not isinstance(value, dict):
+        return value
+    own = {key: _merged(item) for key, item in value.items()}
+    sources = own.pop("<<", [])
+    inherited: dict[str, Any] = {}
+    for source in sources if isinstance(sources, list) else [sources]:
+        if not isinstance(source, dict):
+            raise InputError(f"<<: it merges a mapping or a list of them, not {quoted(source)}")
+        inherited |= {key: item for key, item in source.items() if key not in inherited}
+    return inherited | own
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

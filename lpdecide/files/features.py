@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from lpdecide.classifiers import MODELS, ErrorEstimate, estimate_error
 from lpdecide.errors import InputError
-from lpdecide.files.header import UNNAMED
 from lpdecide.files.rows import open_rows
-from lpdecide.files.writer import write_rows
+from lpdecide.files.writer import Part, write_rows
 from lpdecide.model.sample import PREFIX
 from lpdecide.model.tables import MAX_CLASSES, names_of
-from lpdecide.text import find_name, quoted
+from lpdecide.text import find_name, fold, quoted
 
 
 def score_file(
@@ -33,24 +31,29 @@ def score_file(
     rows = open_rows(data, [label, *keep])
     label, kept = rows.require(label), [rows.require(name) for name in keep]
     # A saved index is no feature: in a file sorted by class it would give the label away.
-    features = [
-        name
-        for name in rows.columns
-        if name not in (label, *kept) and not name.startswith((UNNAMED, "__index_level_"))
-    ]
+    features = [name for name in rows.data_columns if name not in (label, *kept)]
     if not features:
         raise InputError(f"{data}: there is no column of features beside {quoted(label)}")
-    table = rows.read()
+    table = rows.read([label, *features])
     names, index = table.names(label)
-    names_of(names, f"{data}, column {quoted(label)}", MAX_CLASSES)
+    # GOOD and good are one class, as they are to solve. It is spelt as it first appears.
+    spelling = {fold(name): name for name in reversed(names)}
+    names_of(spelling, f"{data}, column {quoted(label)}", MAX_CLASSES)
     try:
         x = table.numbers(features)
     except InputError as error:
         raise InputError(f"{error}. If the column is no feature, name it with --keep") from None
-    labels = np.array(names)[index]
+    labels = np.array([spelling[fold(name)] for name in names])[index]
     estimate = estimate_error(make(seed), x, labels, "kfold", folds=folds, seed=seed)
     assert estimate.scores is not None
     scores = zip(estimate.classes, estimate.scores.T, strict=True)
     added = {"label": labels, **{f"{PREFIX}{name}": column for name, column in scores}}
-    write_rows(output, [(replace(table, frame=table.frame[kept]) if kept else None, added)], rows)
+
+    def beside_kept() -> Iterator[Part]:
+        first = 0
+        for batch in rows.batches(kept):
+            run = slice(first, first := first + len(batch))
+            yield batch, {name: column[run] for name, column in added.items()}
+
+    write_rows(output, beside_kept() if kept else [(None, added)], rows)
     return estimate

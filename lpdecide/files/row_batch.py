@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -53,11 +54,15 @@ class Span:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Rows as the file holds them, in ``frame``, and ways to read their columns."""
+    """Rows as the file holds them, in ``frame``, and ways to read their columns.
+
+    For Parquet, ``stored`` is the same rows as an Arrow table, whose types are the file's own.
+    """
 
     frame: pl.DataFrame
     spans: tuple[Span, ...]
     notation: Notation = Notation()
+    stored: Any = None
 
     def __len__(self) -> int:
         return sum(len(span.rows) for span in self.spans)
@@ -92,12 +97,17 @@ class Batch:
         index = np.array(merged, dtype=np.intp)[spelling]
         if "" in distinct:
             raise self._empty_cell(int(np.argmax(index == distinct[""])), written.name)
+        if cells.are_errors(spellings).any():
+            self.refuse_errors(column)
         return list(distinct), index
 
     def text(self, column: str) -> pl.Series:
         """Each row's name, spelt as in `names`, so that it is the same from every format."""
         written = self.written(column)
-        text = written if self._column(column).dtype.is_integer() else self._tidy(written)
+        text = written
+        if not self._column(column).dtype.is_integer():
+            self.refuse_errors(column)
+            text = self._tidy(written)
         if (empty := text == "").any():
             raise self._empty_cell(empty.arg_true()[0], written.name)
         return text
@@ -106,6 +116,12 @@ class Batch:
         """The column as text with nothing tidied, and ``""`` for a missing cell."""
         found = self._column(column)
         return cells.to_text(found, partial(self.place, column=found.name)).fill_null("")
+
+    def refuse_errors(self, column: str) -> None:
+        """A spreadsheet's error, such as ``#N/A``, must not pass for a name or a note."""
+        written = self.written(column)
+        for row in cells.are_errors(written).arg_true().head(1):
+            raise cells.spreadsheet_error(written[row], self.place(row, written.name))
 
     def split(self, columns: Sequence[str], size: int) -> Iterator[Batch]:
         """These columns of a batch from a single file, at most ``size`` rows at a time."""

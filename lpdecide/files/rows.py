@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,19 +11,19 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from lpdecide.errors import InputError
+from lpdecide.files.datasets import PARQUET_SUFFIXES, parquet_files
 from lpdecide.files.delimited import Delimited, open_delimited
-from lpdecide.files.header import Hints, find_column, require_column
-from lpdecide.files.parquet import Parquet, Piece, open_parquet
+from lpdecide.files.header import UNNAMED, Hints, find_column, require_column
 from lpdecide.files.row_batch import Batch
 from lpdecide.text import fold
 
 if TYPE_CHECKING:
+    from lpdecide.files.parquet import Parquet, Piece
     from lpdecide.files.workbook import Workbook
 
-__all__ = ["Batch", "Piece", "Rows", "open_rows"]
+__all__ = ["Batch", "Rows", "open_rows"]
 
 BATCH_ROWS = 250_000
-PARQUET_SUFFIXES = (".parquet", ".pq")
 _UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".gz", ".zip")
 
 
@@ -42,7 +41,13 @@ class Rows:
 
     @property
     def is_parquet(self) -> bool:
-        return isinstance(self.source, Parquet)
+        return self.source.files[0].suffix.lower() in PARQUET_SUFFIXES
+
+    @property
+    def data_columns(self) -> list[str]:
+        """The columns other than a saved index."""
+        index = getattr(self.source, "index", ())
+        return [name for name in self.columns if name not in index and not name.startswith(UNNAMED)]
 
     def find(self, name: str) -> str | None:
         """The column meant by ``name``, ignoring case and outer spaces, or None."""
@@ -71,13 +76,15 @@ class Rows:
         except pl.exceptions.PolarsError as error:
             raise InputError(f"{self.path}: the files' column types differ ({error})") from error
         spans = tuple(span for batch in batches for span in batch.spans)
-        return replace(batches[0], frame=frame, spans=spans)
+        return replace(batches[0], frame=frame, spans=spans, stored=None)
 
-    def pieces(self, size: int) -> list[Piece]:
+    def pieces(self, size: int, columns: Sequence[str] | None = None) -> list[Piece]:
         """Parquet rows as pieces of at most ``size`` rows, which can be read in any order."""
+        from lpdecide.files.parquet import Parquet
+
         if not isinstance(self.source, Parquet):
             raise InputError(f"{self.path}: only Parquet files can be read in pieces")
-        if pieces := self.source.pieces(size):
+        if pieces := self.source.pieces(size, columns):
             return pieces
         raise self._no_rows()
 
@@ -98,10 +105,10 @@ def open_rows(
     """
     path = Path(path)
     suffix = path.suffix.lower()
-    if not os.path.isfile(path):
-        return Rows(path, open_parquet(_parquet_files(path)))
-    if suffix in PARQUET_SUFFIXES:
-        return Rows(path, open_parquet([path]))
+    if suffix in PARQUET_SUFFIXES or not os.path.isfile(path):
+        from lpdecide.files.parquet import open_parquet
+
+        return Rows(path, open_parquet({path: {}} if os.path.isfile(path) else parquet_files(path)))
     if suffix in _UNREAD_SUFFIXES:
         raise InputError(f"{path}: {suffix} files are not read; use .csv, .tsv, .xlsx or .parquet")
     hints = Hints(frozenset(map(fold, expected)), prefix and fold(prefix))
@@ -110,31 +117,3 @@ def open_rows(
 
         return Rows(path, open_workbook(path, hints))
     return Rows(path, open_delimited(path, hints))
-
-
-def _parquet_files(path: Path) -> list[Path]:
-    """The Parquet files in a folder, to any depth, or those that match a glob."""
-    if os.path.isdir(path):
-        # Spark and its kin keep unfinished files and metadata under such names.
-        files = [
-            file
-            for file in path.rglob("*")
-            if file.suffix.lower() in PARQUET_SUFFIXES
-            and not file.is_dir()
-            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-        ]
-        if not files:
-            raise InputError(f"{path}: the folder holds no .parquet files")
-        return sorted(files)
-    if os.path.exists(path):
-        raise InputError(f"cannot read {path}: it is not a regular file; save the rows to one")
-    # Brackets in the name of a real folder are not a pattern.
-    root = next((parent for parent in path.parents if os.path.isdir(parent)), Path())
-    matches = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
-    files = sorted(root / match for match in matches if not (root / match).is_dir())
-    if not files:
-        raise InputError(f"cannot read {path}: no such file")
-    for file in files:
-        if file.suffix.lower() not in PARQUET_SUFFIXES:
-            raise InputError(f"{path}: a pattern may match only .parquet files, not {file}")
-    return files

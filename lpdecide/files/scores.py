@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from lpdecide.errors import InputError
-from lpdecide.files.rows import Batch, Piece, Rows, open_rows
+from lpdecide.files.rows import Batch, Rows, open_rows
 from lpdecide.model.parallel import dask_client
 from lpdecide.model.payoff import Stakes, amount_names
 from lpdecide.model.problem import Problem, complete_classes
@@ -26,6 +26,9 @@ from lpdecide.model.sample import (
 from lpdecide.model.sources import Scores
 from lpdecide.model.tables import MAX_CLASSES, Names, names_of
 from lpdecide.text import fold, listing, match_name, match_names, quoted
+
+if TYPE_CHECKING:
+    from lpdecide.files.parquet import Piece
 
 # Parquet files with more scores than this stay on disk, and each pass reads them in pieces.
 _NUMBERS_IN_MEMORY = 30_000_000
@@ -66,7 +69,8 @@ class Layout:
             coded(batch, self.group) if self.group else None,
             labels_of(batch, self.label, self.classes) if self.label else None,
             # Only the positions are kept, so that the text of the cells can be freed.
-            replace(batch, frame=batch.frame.clear()).place,
+            replace(batch, frame=batch.frame.clear(), stored=None).place,
+            titles=self.scores,
         )
 
     def load(self, piece: Piece) -> Sample:
@@ -112,7 +116,7 @@ def read_scores(
     stated = next((list(table) for table in tables if isinstance(table, Mapping)), [])
     classes = _classes(rows, stated, label, stakes.get("actions") or ())
     layout = Layout.of(rows, classes, amounts, label=label, group=group, weight=weight)
-    pieces = rows.pieces(piece_rows(len(classes))) if rows.is_parquet else []
+    pieces = rows.pieces(piece_rows(len(classes)), layout.columns) if rows.is_parquet else []
     numbers = sum(piece.rows for piece in pieces) * len(classes)
     if pieces and (numbers > _NUMBERS_IN_MEMORY or dask_client()):
         source = Scores.survey(pieces, layout.load, classes)
@@ -141,7 +145,12 @@ def _classes(rows: Rows, stated: list[Any], label: str | None, actions: Iterable
             f"{rows.path}: no column is called {PREFIX}<class>; the columns are "
             f"{listing(rows.columns, 12)}"
         )
-    seen = next(rows.batches([label])).names(label)[0] if label else []
+    seen: list[str] = []
+    # A lone score column needs the other class's name, which sorted rows may be slow to show.
+    for batch in rows.batches([label]) if label else ():
+        seen = list(dict.fromkeys([*seen, *batch.names(str(label))[0]]))
+        if len(named) > 1 or None in match_names(seen, named):
+            break
     if len(named) > len(stated) > 1 and None not in match_names(stated, named):
         # A column such as p_value is no score, if the others sum to 1 without it.
         first = next(rows.batches(score_titles(rows.columns, tuple(stated), ""), size=1_000))

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lpdecide.errors import InputError
+from lpdecide.files.cells import are_errors, spreadsheet_error
 from lpdecide.files.header import UNNAMED
 from lpdecide.files.rows import Batch, open_rows
 from lpdecide.text import fold, listing, match_name, quoted
@@ -21,6 +22,13 @@ MAX_CELLS = 2_000_000
 _CLASS_HEADERS = ("class", "true class", "label")
 _TOTALS = ("total", "totals", "grand total", "sum", "all")
 _FRACTIONAL = re.compile(r"[+-]?([0-9]*[.,/][0-9]+|[0-9.,]+ ?%)")
+# What a corner cell may call the true classes, and what it may call the other side of the table.
+_SIDE_WORDS = re.compile(
+    r"(?<![a-z])(?:(?P<truth>actual|true|truth|real|reference|state)"
+    r"|pred|action|deci[ds]|assign|classified|forecast|estimate|guess|output|measurement)"
+)
+_CORNER_PARTS = re.compile(r"[\\/|,;\n]| vs\.? | by | x ")
+_DOWN, _ACROSS = re.compile(r"[↓⬇▼]|\brows?\b"), re.compile(r"[→➡►]|->|\bcol(umn)?s?\b")
 _INDEX_HEADER = re.compile(rf"{UNNAMED}[0-9]+|index|__index_level_0__")
 
 
@@ -42,6 +50,10 @@ def read_sheet(
         if cells > MAX_CELLS:
             raise InputError(f"{path}: a table may have at most {MAX_CELLS:,} cells")
     table = rows.read()
+    for at in are_errors(pl.Series(rows.columns)).arg_true().head(1):
+        raise spreadsheet_error(rows.columns[at], f"{path}, the header of column {at + 1}")
+    for name in rows.columns:
+        table.refuse_errors(name)
     side = _side(table, classes)
     top = [name for name in rows.columns if name != side and _holds_numbers(table, name, columns)]
     if not top:
@@ -56,6 +68,7 @@ def read_sheet(
             f"{path}, column {quoted(side)}: found numbers where the class names belong; put the "
             "names down the side, under the header 'class'"
         )
+    _refuse_turned_corner(str(path), side)
     _refuse_transposed(str(path), names, top, classes, columns)
     numbers = table.numbers(top)
     if _ends_in_total(names, numbers, classes):
@@ -133,6 +146,20 @@ def _known(names: Sequence[str], expected: Sequence[str]) -> int:
     return len(set(map(fold, names)) & set(map(fold, expected)))
 
 
+def _refuse_turned_corner(source: str, corner: str) -> None:
+    """A corner such as ``predicted\\actual`` names the rows first, unless its arrows say not."""
+    parts = _CORNER_PARTS.split(fold(corner))
+    marked = [part for part in parts if _DOWN.search(part)]
+    down = marked or [part for part in parts if not _ACROSS.search(part)]
+    word = _SIDE_WORDS.search(down[0] if down else parts[0])
+    if word and bool(word["truth"]) != bool(down):
+        raise InputError(
+            f"{source}: the table looks transposed, since its corner cell {quoted(corner)} says "
+            "that the rows are not the true classes; put the true classes down the side, under "
+            "the header 'class'"
+        )
+
+
 def _refuse_transposed(
     source: str, side: list[str], top: list[str], classes: Sequence[str], columns: Sequence[str]
 ) -> None:
@@ -141,6 +168,9 @@ def _refuse_transposed(
     # Actions are named after classes, so the top holds the classes even in an upright table. Then
     # the sign of a transposed one is a side that has more names than those, and a top that has not.
     extra_rows = _known(top, classes) == len(top) == len(classes) < len(side) and not columns
+    # A misspelt class lowers the count down the side, but leaves the table's shape upright.
+    if len(side) == len(classes) != len(top):
+        return
     if turned > upright or (extra_rows and fold(side[-1]) not in _TOTALS):
         raise InputError(
             f"{source}: the table looks transposed, with {listing(top)} across the top and "

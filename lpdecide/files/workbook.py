@@ -6,7 +6,8 @@ import datetime
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ import polars as pl
 import python_calamine as calamine
 
 from lpdecide.errors import InputError
+from lpdecide.files.formulas import column_number, uncalculated
 from lpdecide.files.header import (
     HEADER_ROWS,
     Hints,
@@ -38,34 +40,54 @@ _DAMAGE = (
     OSError,
     EOFError,
     UnicodeError,
+    LookupError,
+    SyntaxError,  # the word for broken XML
     RuntimeError,  # zipfile's word for an unknown compression or a password
 )
 
 
 @dataclass(frozen=True)
 class Workbook:
-    """A sheet's table, held in memory because xlsx cannot be read in part."""
+    """A sheet's table, held in memory because xlsx cannot be read in part.
+
+    ``pending`` has the address of a formula that was never calculated, for each column with one.
+    """
 
     path: Path
     header: tuple[str, ...]
     columns: tuple[str, ...]
     table: Batch
+    pending: Mapping[str, str]
 
     @property
     def files(self) -> tuple[Path, ...]:
         return (self.path,)
 
     def batches(self, columns: Sequence[str] | None, size: int) -> Iterator[Batch]:
-        return self.table.split(self.columns if columns is None else columns, size)
+        wanted = self.columns if columns is None else columns
+        for name in wanted:
+            if name in self.pending:
+                raise _never_calculated(self.path, self.pending[name])
+        return self.table.split(wanted, size)
 
 
 def open_workbook(path: Path, hints: Hints) -> Workbook:
     """Read the one visible sheet that has the expected header."""
-    grid = _only_table(path, _sheets(path), hints)
+    sheets = _sheets(path)
+    sheet = _only_table(path, sheets, hints)
+    grid = sheets[sheet]
     top = _top(grid)
     index = locate_header(top, hints) or 0
     refuse_rows_above(str(path), top, index)
+    addresses: dict[int, str] = {}
+    with _reading(path):
+        for address, (down, across) in uncalculated(path, sheet):
+            if index in down:
+                raise _never_calculated(path, address)
+            for at in across if down[-1] > index else ():
+                addresses.setdefault(at, address)
     columns = column_names(top[index], f"{path}, row {index + 1}")
+    pending = {name: addresses[at] for at, name in enumerate(columns) if at in addresses}
     filled = [row for row in range(index + 1, len(grid)) if not all(map(_is_blank, grid[row]))]
     rows = np.array(filled, dtype=np.intp) + 1
     if sum(bool(cell.strip()) for cell in top[index]) == 1:
@@ -74,11 +96,18 @@ def open_workbook(path: Path, hints: Hints) -> Workbook:
         {name: _series([grid[row][at] for row in filled]) for at, name in enumerate(columns)}
     )
     table = Batch(frame, (Span(str(path), rows),), Notation.of(frame, "."))
-    return Workbook(path, tuple(top[index]), columns, table)
+    return Workbook(path, tuple(top[index]), columns, table, pending)
+
+
+def _never_calculated(path: Path, address: str) -> InputError:
+    return InputError(
+        f"{path}, cell {address}: its formula was never calculated, so the file holds no value for "
+        "it; open the workbook in a spreadsheet, recalculate and save it, or write values instead"
+    )
 
 
 def _sheets(path: Path) -> dict[str, list[list[Any]]]:
-    try:
+    with _reading(path):
         _refuse_huge(path)
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
             return {
@@ -89,6 +118,12 @@ def _sheets(path: Path) -> dict[str, list[list[Any]]]:
                 if sheet.visible == calamine.SheetVisibleEnum.Visible
                 and sheet.typ == calamine.SheetTypeEnum.WorkSheet
             }
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except _DAMAGE as error:
         raise InputError(
             f"cannot read {path} as xlsx ({printable(str(error)[:200])}); if it is damaged, has a "
@@ -109,8 +144,7 @@ def _refuse_huge(path: Path) -> None:
                 last = _LAST_CELL.search(content.read(4096))
             if last is None:
                 continue
-            width = sum((letter - 64) * 26**power for power, letter in enumerate(last[1][::-1]))
-            if width * int(last[2]) > MAX_CELLS:
+            if column_number(last[1].decode()) * int(last[2]) > MAX_CELLS:
                 raise InputError(
                     f"{path}: a sheet reaches to cell {(last[1] + last[2]).decode()}, and at most "
                     f"{MAX_CELLS:,} cells are read; delete the unused rows and columns, or save "
@@ -118,7 +152,7 @@ def _refuse_huge(path: Path) -> None:
                 )
 
 
-def _only_table(path: Path, sheets: dict[str, list[list[Any]]], hints: Hints) -> list[list[Any]]:
+def _only_table(path: Path, sheets: dict[str, list[list[Any]]], hints: Hints) -> str:
     hits = {}
     for name, grid in sheets.items():
         top = _top(grid)
@@ -132,7 +166,7 @@ def _only_table(path: Path, sheets: dict[str, list[list[Any]]], hints: Hints) ->
             f"{path}: the table could be on any of the sheets {listing(best)}; hide the others, "
             "or save it as a file of its own"
         )
-    return sheets[best[0]]
+    return best[0]
 
 
 def _top(grid: list[list[Any]]) -> list[list[str]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -16,11 +15,13 @@ from numpy.typing import ArrayLike
 from lpdecide.atomic import atomic_path
 from lpdecide.errors import InputError
 from lpdecide.files.cells import guard_formulas
+from lpdecide.files.datasets import PARQUET_SUFFIXES
 from lpdecide.files.delimited import Delimited
-from lpdecide.files.rows import PARQUET_SUFFIXES, Batch, Rows
+from lpdecide.files.rows import Batch, Rows
 from lpdecide.text import fold, printable, quoted
 
 Part = tuple[Batch | None, Mapping[str, ArrayLike | pl.Series]]
+Joined = tuple[Batch | None, pl.DataFrame]
 
 _TEXT_SUFFIXES = (".csv", ".tsv")
 
@@ -44,31 +45,38 @@ def write_rows(
         raise InputError(f"cannot write {path}: end the name in .csv, .tsv, .parquet or .xlsx")
     if like is not None:
         _refuse_input(path, like)
+    from_text = like is not None and isinstance(like.source, Delimited)
     written = 0
 
-    def frames() -> Iterator[pl.DataFrame]:
+    def joined() -> Iterator[Joined]:
         nonlocal written
         for batch, added in parts:
-            frame = _joined(batch, added, guard=suffix in _TEXT_SUFFIXES)
+            frame = _joined(batch, added)
+            if suffix in _TEXT_SUFFIXES:
+                # A cell from a text file is written as it stood, formula or not.
+                frame = _guarded(frame, list(added) if from_text else frame.columns)
             written += frame.height
-            yield frame
+            yield batch, frame
 
     with atomic_path(path) as scratch:
-        rest = frames()
+        rest = joined()
         first = next(rest, None)
         if first is None:
             raise InputError(f"cannot write {path}: there are no rows")
         as_read = dict(zip(like.columns, like.source.header, strict=True)) if like else {}
-        header = [as_read.get(name, name) for name in first.columns]
+        header = [as_read.get(name, name) for name in first[1].columns]
+        frames = (frame for _, frame in chain([first], rest))
         try:
             if suffix in _TEXT_SUFFIXES:
-                _write_text(scratch, header, chain([first], rest), like)
+                _write_text(scratch, header, frames, like)
             elif suffix in PARQUET_SUFFIXES:
-                _write_parquet(scratch, chain([first], rest))
+                from lpdecide.files.writer_parquet import write_parquet
+
+                write_parquet(scratch, chain([first], rest), like)
             else:
                 from lpdecide.files.writer_xlsx import write_workbook
 
-                write_workbook(scratch, str(path), header, chain([first], rest))
+                write_workbook(scratch, str(path), header, frames)
         except pl.exceptions.PolarsError as error:
             cause = printable(str(error).partition("\n")[0])
             raise InputError(f"cannot write {path}: {cause}") from error
@@ -91,9 +99,7 @@ def _refuse_input(path: Path, like: Rows) -> None:
         )
 
 
-def _joined(
-    batch: Batch | None, added: Mapping[str, ArrayLike | pl.Series], *, guard: bool
-) -> pl.DataFrame:
+def _joined(batch: Batch | None, added: Mapping[str, ArrayLike | pl.Series]) -> pl.DataFrame:
     columns = {} if batch is None else batch.frame.to_dict()
     taken = {fold(name): name for name in columns}
     for name, values in added.items():
@@ -102,13 +108,16 @@ def _joined(
                 f"{batch.spans[0].source}: it already has a column {quoted(taken[fold(name)])}, "
                 "which the output needs for itself; rename or delete that column"
             )
-        column = _series(values)
-        if guard and column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            column = guard_formulas(column.cast(pl.String))
-        columns[name] = column
+        columns[name] = _series(values)
     if len({len(column) for column in columns.values()}) > 1:
         raise ValueError("each new column needs one value for every row of its batch")
     return pl.DataFrame(columns)
+
+
+def _guarded(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    columns = map(frame.get_column, names)
+    texts = (c for c in columns if c.dtype in (pl.String, pl.Categorical, pl.Enum))
+    return frame.with_columns(guard_formulas(column.cast(pl.String)) for column in texts)
 
 
 def _series(values: ArrayLike | pl.Series) -> pl.Series:
@@ -147,14 +156,3 @@ def _spelt(column: pl.Series, decimal_comma: bool) -> pl.Series:
     if decimal_comma and column.dtype.is_float():
         return column.cast(pl.String).str.replace(".", ",", literal=True)
     return column
-
-
-def _write_parquet(path: Path, frames: Iterable[pl.DataFrame]) -> None:
-    """polars cannot append to a Parquet file, so the parts wait on disk and stream into it."""
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        scans = []
-        for index, frame in enumerate(frames):
-            part = Path(folder, f"{index}.arrow").absolute()
-            frame.write_ipc(part, compression="lz4")
-            scans.append(pl.scan_ipc(part, glob=False, hive_partitioning=False))
-        pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(path)

@@ -1,0 +1,86 @@
+"""Find the Parquet files that a folder or a glob stands for, and what their paths say."""
+
+from __future__ import annotations
+
+import glob
+import os
+from fnmatch import fnmatch
+from pathlib import Path
+from urllib.parse import unquote
+
+from lpdecide.errors import InputError
+from lpdecide.text import natural_order
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+
+# The value of each ``key=value`` folder above a file.
+Partition = dict[str, str | None]
+
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# These formats keep deleted rows in their Parquet files. Each is known by its log.
+_LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
+
+
+def parquet_files(path: Path) -> dict[Path, Partition]:
+    """The files in a folder, to any depth, or those that match a glob, in natural order."""
+    root, files = _in_folder(path) if os.path.isdir(path) else _matching(path)
+    for folder in {folder for file in files for folder in file.absolute().parents}:
+        _refuse_logged_table(path, folder)
+    files.sort(key=natural_order)
+    return {file: _partition(file.relative_to(root)) for file in files}
+
+
+def _in_folder(folder: Path) -> tuple[Path, list[Path]]:
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in PARQUET_SUFFIXES
+        and not file.is_dir()
+        and not any(map(_is_hidden, file.relative_to(folder).parts))
+    ]
+    if not files:
+        raise InputError(f"{folder}: the folder holds no .parquet files")
+    return folder, files
+
+
+def _matching(path: Path) -> tuple[Path, list[Path]]:
+    if os.path.exists(path):
+        raise InputError(f"cannot read {path}: it is not a regular file; save the rows to one")
+    # Brackets in the name of a real folder are not a pattern.
+    root = next((parent for parent in path.parents if os.path.isdir(parent)), Path())
+    pattern = path.relative_to(root)
+    asked_for = [part for part in pattern.parts if _is_hidden(part)]
+
+    def is_wanted(part: str) -> bool:
+        return not _is_hidden(part) or any(fnmatch(part, own) for own in asked_for)
+
+    matches = map(Path, glob.glob(str(pattern), root_dir=root, recursive=True))
+    files = [root / match for match in matches if all(map(is_wanted, match.parts))]
+    files = [file for file in files if not file.is_dir()]
+    if not files:
+        raise InputError(f"cannot read {path}: no such file")
+    for file in files:
+        if file.suffix.lower() not in PARQUET_SUFFIXES:
+            raise InputError(f"{path}: a pattern may match only .parquet files, not {file}")
+    return root, files
+
+
+def _is_hidden(name: str) -> bool:
+    """Spark and its kin keep unfinished files and metadata under such names."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def _refuse_logged_table(path: Path, folder: Path) -> None:
+    for name, log in _LOGS.items():
+        if any(folder.glob(log)):
+            raise InputError(
+                f"{path}: {folder} is a {name} table, whose files also hold rows that were deleted "
+                f"or replaced; read it with a {name} reader, and save the rows as plain Parquet"
+            )
+
+
+def _partition(file: Path) -> Partition:
+    pairs = (part.split("=", 1) for part in file.parent.parts if "=" in part[1:])
+    return {
+        unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs
+    }
