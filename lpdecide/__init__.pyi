@@ -8,7 +8,7 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .errors import LpdecideError as LpdecideError
 from .errors import SolverError as SolverError
-from .estimator import RuleClassifier as RuleClassifier
+from .estimator.classifier import RuleClassifier as RuleClassifier
 from .files.case import load_case as load_case
 from .files.scores import read_scores as read_scores
 from .model.goal import Case as Case

@@ -10,22 +10,25 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedKFold, check_cv
-from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_array,
-    check_is_fitted,
-    column_or_1d,
-    has_fit_parameter,
-    validate_data,
+from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
 )
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from lpdecide.api import Limits, solve
+from lpdecide.api import Limits, evaluate, solve
 from lpdecide.errors import InputError
+from lpdecide.estimator.columns import checked_labels, column_of, refuse_scaled, row_ids
+from lpdecide.estimator.folds import Split, held_out_scores, weight_keyword
 from lpdecide.model.block import Array
-from lpdecide.model.goal import Objective
+from lpdecide.model.goal import Goal, Objective, read_goal
+from lpdecide.model.payoff import amount_names
 from lpdecide.model.problem import Problem
+from lpdecide.model.sample import collected, named_column
+from lpdecide.rules.draws import Draws, drawn
 
 
 class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -41,8 +44,11 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     group_column : str or int, optional
         The column of X that holds the groups for ``gap`` limits, in place of ``groups=``.
     cv : int, splitter or "prefit"
-        How the scores are kept out of fold. With "prefit", or a ``FrozenEstimator``, the
-        classifier is used as it is, and must not have been trained on the rows given to `fit`.
+        How the scores are kept out of fold. The rule is fitted on the rows that are held out.
+        With "prefit", or a ``FrozenEstimator``, the classifier is used as it is, and must not have
+        been trained on the rows given to `fit`. A guarantee covers only the model that was tested,
+        so with ``confidence`` one split is used and its model is kept: half the rows for an int,
+        and otherwise the splitter's last split.
     random_state : int, optional
         Seeds the folds, and the draws of a randomised rule.
 
@@ -100,36 +106,32 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, amounts: Any = None
     ) -> Self:
-        """``groups`` are those of ``gap`` limits; they do not steer the folds."""
+        """``groups`` serve a splitter that needs them, and ``gap`` limits that have no column."""
+        X = collected(X)
         validate_data(self, X, y, skip_check_array=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_classification_targets(y)
-        X, y, weights = indexable(X, y, sample_weight)
+        X, y, weights = indexable(X, checked_labels(y), sample_weight)
         if weights is not None:
             weights = check_array(weights, ensure_2d=False, ensure_non_negative=True, dtype=float)
             if weights.shape != y.shape or not weights.any():
                 raise InputError("sample_weight: give one weight a row, and not all of them zero")
-        if (isinstance(self.cv, str) and self.cv == "prefit") or isinstance(
-            self.estimator, FrozenEstimator
-        ):
+        goal = read_goal(Goal(), (), objective=self.objective, limits=self.limits)
+        self._by_group = any(rate.gap for rate in goal.rates)
+        columns = {"labels": y, "weights": weights, **self._columns(X, groups, amounts)}
+        if amounts is None and columns["amounts"]:
+            for name in columns["amounts"]:
+                refuse_scaled(X, name)
+        self._trained_on: Array | None = None
+        if self._is_prefit():
             check_is_fitted(self.estimator)
             self.estimator_ = self.estimator
+            self.classes_ = np.asarray(self.estimator_.classes_)
             scores = self.estimator_.predict_proba(X)
         else:
-            self.estimator_ = self._fitted(X, y, weights)
-            scores = self._out_of_fold(X, y, weights)
-        self.classes_ = np.asarray(self.estimator_.classes_)
-        stakes = ("gain", "loss", "gain_per", "loss_per", "actions", "prior")
-        problem = Problem.from_scores(
-            scores,
-            self.classes_,
-            labels=y,
-            weights=weights,
-            **self._columns(X, groups, amounts),
-            **{name: getattr(self, name) for name in stakes},
-        )
+            guaranteed = self.confidence is not None and bool(goal.limits)
+            rows, scores = self._fit_classifier(X, y, weights, groups, guaranteed)
+            columns = {name: _on_rows(column, rows, len(y)) for name, column in columns.items()}
         self.solution_ = solve(
-            problem,
+            self._problem(scores, columns),
             self.objective,
             self.limits,
             prior_range=self.prior_range,
@@ -137,72 +139,140 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             confidence=self.confidence,
         )
         self.rule_ = self.solution_.rule
-        self._draws = np.random.default_rng(self.random_state)
         return self
 
     def predict(self, X: Any, groups: Any = None, amounts: Any = None, ids: Any = None) -> Array:
         """An action for each row: a label of the type that `fit` was given, or another action.
 
-        Without ``ids`` each call goes on drawing where the last one stopped. With them, a row's
-        action depends on that row alone.
+        With ``ids``, a row's draw depends on its id alone. Otherwise, with a ``random_state`` it
+        depends on the row's features and its rank among equal rows, and without one it is fresh.
         """
-        check_is_fitted(self)
-        seed = self._draws if ids is None else self.random_state
-        columns = self._columns(X, groups, amounts)
-        chosen = self.rule_.decide(self.estimator_.predict_proba(X), **columns, ids=ids, seed=seed)
+        X = collected(X)
+        shares = self.probabilities(X, groups, amounts).T
+        seed = None if self.random_state is None else self._seed()
+        if ids is not None or seed is None:
+            chosen = Draws.of(shares.shape[1], ids, seed).choose(shares)
+        else:
+            chosen, mixed = shares.argmax(axis=0), np.flatnonzero(shares.max(axis=0) < 1)
+            draws = Draws.of(len(mixed), row_ids(X, mixed), seed).at(np.arange(len(mixed)))
+            chosen[mixed] = drawn(shares[:, mixed], draws)
+        actions = self.rule_.named(chosen)
         only_labels = set(self.rule_.actions) <= set(self.rule_.classes)
-        return chosen.astype(self.classes_.dtype) if only_labels else chosen
+        return actions.astype(self.classes_.dtype) if only_labels else actions
 
     def probabilities(self, X: Any, groups: Any = None, amounts: Any = None) -> Array:
         """The probability of each action: (rows, actions), in the order of ``rule_.actions``."""
-        check_is_fitted(self)
-        scores = self.estimator_.predict_proba(X)
+        X = collected(X)
+        scores = self._scores(X)
         return self.rule_.probabilities(scores, **self._columns(X, groups, amounts))
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, amounts: Any = None
     ) -> float:
-        """The expected accuracy, in which an action that assigns no class is not right."""
-        shares = self.probabilities(X, groups, amounts)
-        actions = np.fromiter(self.rule_.actions, object)
-        right = column_or_1d(y).astype(object)[:, None] == actions
-        return float(np.average((shares * right).sum(axis=1), weights=sample_weight))
+        """The objective on these rows, with its sign turned if less is better.
 
-    def _columns(self, X: Any, groups: Any, amounts: Any) -> dict[str, Any]:
-        if groups is None and self.group_column is not None:
-            groups = _safe_indexing(X, self.group_column, axis=1)
-        if amounts is None and (self.gain_per or self.loss_per) and hasattr(X, "columns"):
-            amounts = X
-        return {"groups": groups, "amounts": amounts}
+        By default that is the expected accuracy. An undefined rate counts as the worst there is.
+        """
+        X = collected(X)
+        scores = self._scores(X)
+        columns = {"labels": checked_labels(y), "weights": sample_weight}
+        problem = self._problem(scores, columns | self._columns(X, groups, amounts))
+        result = evaluate(self.rule_, problem, limits=[])
+        sign = result.goal.objective.sign(problem)
+        if result.value is not None:
+            return sign * result.value
+        return np.nan if result.goal.objective.rate is None else min(sign, 0.0)
 
-    def _fitted(self, X: Any, y: Array, weights: Array | None) -> Any:
-        """The weights also go to the classifier, if it takes them."""
-        model = last = clone(self.estimator)
-        prefix = ""
-        while isinstance(last, Pipeline):
-            name, last = last.steps[-1]
-            prefix += "" if get_config()["enable_metadata_routing"] else f"{name}__"
-        weighed = weights is not None and has_fit_parameter(last, "sample_weight")
-        return model.fit(X, y, **({f"{prefix}sample_weight": weights} if weighed else {}))
+    def get_metadata_routing(self) -> MetadataRouter:
+        """This estimator's own requests, and the weights that its classifier asks for."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if self._is_prefit():
+            return router
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
 
-    def _out_of_fold(self, X: Any, y: Array, weights: Array | None) -> Array:
-        classes, sizes = np.unique(y, return_counts=True)
+    def _is_prefit(self) -> bool:
+        named = isinstance(self.cv, str) and self.cv == "prefit"
+        return named or isinstance(self.estimator, FrozenEstimator)
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, np.random.RandomState):
+            return self.random_state.randint(2**31)
+        return self.random_state or 0
+
+    def _fit_classifier(
+        self, X: Any, y: Array, weights: Array | None, groups: Any, guaranteed: bool
+    ) -> tuple[Array, Array]:
+        """Set ``estimator_``, and return the rows that were held out with their scores."""
+        params = {}
+        if weights is not None and get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "fit", sample_weight=weights).estimator.fit
+        elif weights is not None and (keyword := weight_keyword(self.estimator)):
+            params = {keyword: weights}
+        self.classes_ = np.unique(y)
+        if not guaranteed:
+            self.estimator_ = clone(self.estimator).fit(X, y, **params)
+        splits = self._splits(X, y, groups, guaranteed)
+        rows, scores, last = held_out_scores(self.estimator, X, y, splits, params)
+        if guaranteed:
+            self.estimator_, self._trained_on = last, splits[-1][0]
+        return rows, scores
+
+    def _splits(self, X: Any, y: Array, groups: Any, just_one: bool) -> list[Split]:
         splitter = self.cv
         if isinstance(splitter, int):
-            folds = max(2, min(splitter, sizes.max()))
-            splitter = StratifiedKFold(folds, shuffle=True, random_state=self.random_state or 0)
-        scores, seen = np.zeros((len(y), len(classes))), np.zeros(len(y))
-        for train, test in check_cv(splitter, y, classifier=True).split(X, y):
-            part = None if weights is None else weights[train]
-            model = self._fitted(_safe_indexing(X, train), y[train], part)
-            known = np.ix_(test, np.searchsorted(classes, model.classes_))
-            scores[known] += model.predict_proba(_safe_indexing(X, test))
-            seen[test] += 1
-        if not seen.all():
-            raise InputError("cv: every row must be held out at least once; or use cv='prefit'")
-        return scores / seen[:, None]
+            folds = min(2 if just_one else splitter, np.unique(y, return_counts=True)[1].max())
+            splitter = StratifiedKFold(max(2, folds), shuffle=True, random_state=self._seed())
+        if self._folds_need_groups() and groups is None:
+            raise InputError(f"cv: {type(splitter).__name__} needs groups; pass groups= to fit")
+        given = groups if self._folds_need_groups() else None
+        splits = check_cv(splitter, y, classifier=True).split(X, y, given)
+        everyone = np.arange(len(y))
+        listed = [(everyone[train], everyone[test]) for train, test in splits]
+        return listed[-1:] if just_one else listed
+
+    def _folds_need_groups(self) -> bool:
+        splits = hasattr(self.cv, "get_n_splits")
+        return splits and bool(get_routing_for_object(self.cv).consumes("split", ["groups"]))
+
+    def _scores(self, X: Any) -> Array:
+        """With a column for each class, also for one that the kept model never saw."""
+        check_is_fitted(self)
+        if self._trained_on is not None and get_tags(self.estimator_).input_tags.pairwise:
+            X = check_array(X, accept_sparse="csr")[:, self._trained_on]
+        known = self.estimator_.predict_proba(X)
+        if known.shape[1] == len(self.classes_):
+            return known
+        scores = np.zeros((len(known), len(self.classes_)))
+        scores[:, np.searchsorted(self.classes_, self.estimator_.classes_)] = known
+        return scores
+
+    def _columns(self, X: Any, groups: Any, amounts: Any) -> dict[str, Any]:
+        if self.group_column is not None and (groups is None or self._folds_need_groups()):
+            groups = column_of(X, self.group_column)
+        names = [str(name) for name in amount_names(self.gain_per, self.loss_per)]
+        table = X if amounts is None else amounts
+        if hasattr(table, "columns") or isinstance(amounts, Mapping):
+            amounts = {name: named_column(table, name, "amounts") for name in names}
+        return {"groups": groups if self._by_group else None, "amounts": amounts}
+
+    def _problem(self, scores: Array, columns: Mapping[str, Any]) -> Problem:
+        stakes = ("gain", "loss", "gain_per", "loss_per", "actions", "prior")
+        given = {name: getattr(self, name) for name in stakes}
+        return Problem.from_scores(scores, self.classes_, **columns, **given)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+
+def _on_rows(column: Any, rows: Array, total: int) -> Any:
+    """Some rows of a column, or of each in a dict."""
+    if isinstance(column, Mapping):
+        return {name: _on_rows(values, rows, total) for name, values in column.items()}
+    if column is None or len(rows) == total:
+        return column
+    if len(column) != total:
+        raise InputError(f"groups and amounts need one entry for each of the {total:,} rows")
+    return np.asarray(column, None if hasattr(column, "dtype") else object)[rows]

@@ -1,0 +1,88 @@
+"""What `RuleClassifier` takes from X and y besides the scores."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from lpdecide.errors import InputError
+from lpdecide.model.block import Array
+from lpdecide.model.sample import Coded, named_column
+from lpdecide.text import quoted
+
+
+def checked_labels(y: Any) -> Array:
+    """The labels as a flat array. scikit-learn alone would make floats of nullable ones."""
+    if hasattr(y, "iloc") and y.shape[1:] in ((), (1,)):
+        coded = Coded.of(np.asarray(y, dtype=object).ravel(), "y")
+        if not any(isinstance(name, str) for name in coded.names):
+            y = np.array(coded.names)[coded.index].reshape(y.shape)
+    y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    check_classification_targets(y)
+    return y
+
+
+def column_of(X: Any, column: str | int) -> Any:
+    """The column of X that ``group_column`` names."""
+    try:
+        if sparse.issparse(X):
+            return _safe_indexing(X.tocsc(), [column], axis=1).toarray()[:, 0]
+        return _safe_indexing(X if hasattr(X, "shape") else np.array(X, object), column, axis=1)
+    except (ValueError, IndexError, KeyError):
+        raise InputError(
+            f"group_column: X has no column {quoted(column)}; give a position, or a name if X is "
+            "a frame, or pass groups="
+        ) from None
+
+
+def refuse_scaled(X: Any, name: str) -> None:
+    """Refuse amounts that bear the mark which a scaler leaves on the rows it was fitted to."""
+    values = np.asarray(named_column(X, name, "amounts"), float)
+    if len(np.unique(values)) < 3:
+        return
+    lower, median, upper = np.percentile(values, [25, 50, 75])
+    marks = {
+        "a standard deviation of 1": values.std() - 1,
+        "a mean of 0": values.mean() / values.std(),
+        "a largest size of 1": np.abs(values).max() - 1,
+        "a median of 0 and quartiles 1 apart": abs(median) + abs(upper - lower - 1),
+        "extremes of one size": (values.max() + values.min()) / np.ptp(values),
+    }
+    for mark, distance in marks.items():
+        if abs(distance) < 1e-6:
+            raise InputError(
+                f"the amounts in the column {quoted(name)} of X have {mark}, as if a scaler had "
+                "changed them; move the scaler inside, as in RuleClassifier(make_pipeline(scaler, "
+                "model)), or pass the true amounts as amounts="
+            )
+
+
+def row_ids(X: Any, rows: Array) -> list[str]:
+    """An id for each of these rows: a hash of its features, and its rank among equal rows."""
+    taken = _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
+    if sparse.issparse(taken):
+        taken = (row.toarray().ravel() for row in sparse.csr_matrix(taken))
+    elif hasattr(taken, "shape"):
+        taken = np.asarray(taken)
+    seen: Counter[str] = Counter()
+    ids = []
+    for row in taken:
+        digest = hashlib.blake2b(_as_bytes(row), digest_size=16).hexdigest()
+        ids.append(f"{digest}:{seen[digest]}")
+        seen[digest] += 1
+    return ids
+
+
+def _as_bytes(row: Any) -> bytes:
+    """The same for the same numbers, whatever their type and container."""
+    try:
+        return (np.asarray(row, float) + 0.0).tobytes()
+    except (TypeError, ValueError):
+        return repr(np.asarray(row, object).tolist()).encode()

@@ -1,0 +1,61 @@
+"""Fit the inner classifier, and score rows that it has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.validation import _check_method_params, has_fit_parameter
+
+from lpdecide.errors import InputError
+from lpdecide.model.block import Array
+
+# The rows to train on, and the rows to score.
+Split = tuple[Array, Array]
+
+
+def weight_keyword(model: Any) -> str | None:
+    """How ``fit`` takes weights without metadata routing, or None if it takes none."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        inner = weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    if isinstance(model, BaseSearchCV):
+        return weight_keyword(model.estimator)
+    members = [member for _, member in getattr(model, "estimators", ()) if member != "drop"]
+    if members:  # A vote or a stack hands the one keyword to all its members.
+        takes = all(weight_keyword(member) == "sample_weight" for member in members)
+    else:
+        takes = has_fit_parameter(model, "sample_weight")
+    return "sample_weight" if takes else None
+
+
+def trained(model: Any, X: Any, y: Array, train: Array, params: Mapping[str, Any]) -> Any:
+    """A copy of the model, fitted on some rows."""
+    own = _check_method_params(X, params, train)
+    return clone(model).fit(*_safe_split(model, X, y, train), **own)
+
+
+def held_out_scores(
+    model: Any, X: Any, y: Array, splits: Sequence[Split], params: Mapping[str, Any]
+) -> tuple[Array, Array, Any]:
+    """The rows that some split holds out, their mean scores, and the last split's model."""
+    if get_tags(model).input_tags.pairwise and np.shape(X) != (len(y), len(y)):
+        raise InputError(f"X: precomputed distances must be square, and these are {np.shape(X)}")
+    if not any(len(test) for _, test in splits):
+        raise InputError("cv: it holds out no row; give a number of folds, or use cv='prefit'")
+    classes = np.unique(y)
+    scores, seen = np.zeros((len(y), len(classes))), np.zeros(len(y))
+    for train, test in splits:
+        fitted = trained(model, X, y, train, params)
+        known = np.ix_(test, np.searchsorted(classes, fitted.classes_))
+        scores[known] += fitted.predict_proba(_safe_split(model, X, y, test, train)[0])
+        seen[test] += 1
+    rows = np.flatnonzero(seen)
+    return rows, scores[rows] / seen[rows, None], fitted
