@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lpdecide.errors import InputError
+from lpdecide.errors import InputError, LpdecideError
 from lpdecide.model.block import Array
 from lpdecide.model.goal import Case, Goal, Objective, read_goal
 from lpdecide.model.parallel import one_blas_thread
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 Limits = Iterable[Limit | str] | Limit | str | None
 
+_QUICK_NUMBERS = 500_000
 _UNCHECKED = (
     "These rates trust the scores, which no labels have checked; real rates may be far off."
 )
@@ -113,7 +115,8 @@ class Solver:
         solution = self._solve(goal, _next_duals(past))
         if solution.duals is not None:
             past[:] = [*past[-1:], solution.duals]
-        return replace(solution, baseline_value=baseline)
+        again = partial(_value_under, self.problem, goal) if _is_quick(self.problem) else None
+        return replace(solution, baseline_value=baseline, value_under=again)
 
     def _solve(self, goal: Goal, start: Array | None) -> Solution:
         problem, source = self.problem, self.problem.source
@@ -137,6 +140,22 @@ class Solver:
         from lpdecide.solvers.densities import solve_densities
 
         return solve_densities(problem, goal, start)
+
+
+def _is_quick(problem: Problem) -> bool:
+    """Whether a summary may solve the problem a few more times."""
+    source = problem.source
+    if isinstance(source, Scores | Table):
+        rows = source.rows if isinstance(source, Scores) else len(source.block)
+        return rows * problem.payoff.table.size <= _QUICK_NUMBERS
+    return len(problem.classes) == 2 or not hasattr(source, "features")
+
+
+def _value_under(problem: Problem, goal: Goal, limits: tuple[Limit, ...]) -> float | None:
+    try:
+        return Solver(problem).solve(replace(goal, limits=limits, baseline=None)).value
+    except LpdecideError:
+        return None
 
 
 def _next_duals(past: list[Array]) -> Array | None:

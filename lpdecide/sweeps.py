@@ -141,7 +141,7 @@ class Sweep:
             f"{printable(self.limit.rate)} {self.limit.sense}",
             self.objective_name,
         )
-        table = [[limit, name, "rate", f"one point looser {verb}", "status", ""]]
+        table = [[limit, name, "rate", f"at the margin, {verb} per point", "status", ""]]
         table += [self._cells(listed[bound]) for bound in sorted(listed)]
         lines = [line.rstrip() for line in summary.aligned(table)]
         if len(picks) < len(self.steps):

@@ -13,6 +13,7 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 import lpdecide as lpd
+from lpdecide import batch
 from lpdecide.files import scores as scores_module
 from tests.conftest import CASES
 from tests.data import labelled
@@ -27,7 +28,7 @@ PARITY = "gap(share(a)) <= 5%"
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
         yield started
 
@@ -117,3 +118,37 @@ def test_a_worker_killed_in_the_middle_of_a_solve_changes_nothing(
         )
     assert (tmp_path / "killed").exists()
     assert solution.value == pytest.approx(expected, abs=1e-9)
+
+
+CASE = CASES / "textbook" / "bayes-4-2.yaml"
+
+
+def test_a_case_that_keeps_killing_its_worker_costs_only_itself(cluster, tmp_path, monkeypatch):
+    def dying(name, path, **options):
+        from lpdecide.batch import solve_file
+
+        if path.name == "fatal.yaml":
+            os.kill(os.getpid(), 9)
+        return solve_file(name, path, **options)
+
+    monkeypatch.setattr(batch, "solve_file", dying)
+    monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
+    with Client(cluster):
+        outcomes = lpd.solve_many([CASE, tmp_path / "fatal.yaml", CASE, CASE])
+    assert [outcome.status for outcome in outcomes] == ["optimal", "error", "optimal", "optimal"]
+    assert "worker process died" in outcomes[1].message
+
+
+def test_a_cluster_of_one_thread_runs_the_cases_and_one_of_none_says_so(monkeypatch):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as small,
+        Client(small) as client,
+    ):
+        with get_task_stream(client) as stream:
+            assert [outcome.status for outcome in lpd.solve_many([CASE] * 3)] == ["optimal"] * 3
+        assert len(stream.data) == 3
+        small.scale(0)
+        small.sync(small._correct_state)
+        monkeypatch.setattr(batch, "_WORKERLESS_SECONDS", 0)
+        assert all("no worker" in outcome.message for outcome in lpd.solve_many([CASE] * 2))

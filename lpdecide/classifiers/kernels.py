@@ -5,6 +5,9 @@ Importing numba is slow, so callers import this module only when they fit.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -12,7 +15,14 @@ from numpy.typing import NDArray
 from lpdecide.classifiers.base import Floats, Ints
 
 
-@njit(cache=True)
+def _compiled(function: Callable[..., Any]) -> Any:
+    try:
+        return njit(cache=True)(function)
+    except RuntimeError:  # numba has no folder that it may write to, as in many containers.
+        return njit(function)
+
+
+@_compiled
 def purest_cut(
     scores: Floats,
     order: Ints,
@@ -66,7 +76,7 @@ def purest_cut(
     return best_entropy, best_candidate, best_cut
 
 
-@njit(cache=True)
+@_compiled
 def reinforce(rows: Floats, labels: Ints, order: Ints, weights: Floats, total: Floats) -> int:
     """Present the rows in ``order``, correct ``weights`` at each mistake, and count the mistakes.
 

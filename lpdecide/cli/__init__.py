@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -67,4 +68,7 @@ def main() -> NoReturn:
     encoding = sys.stdout.encoding
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=encoding, errors="backslashreplace")
     os.dup2(2, 1)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if any(thread.name == "interruptible" for thread in threading.enumerate()) and status == 130:
+        os._exit(status)  # HiGHS is still at work, and would abort an orderly exit.
+    sys.exit(status)

@@ -31,7 +31,7 @@ def solve(
     Parameters
     ----------
     paths
-        Case files, or folders of them.
+        Case files, folders of them, or patterns such as cases/*.yaml.
     json
         Print a line of JSON for each case.
     backend
@@ -46,6 +46,7 @@ def solve(
         The address of a Dask scheduler to work on.
     """
     from lpdecide.batch import case_files, outcomes
+    from lpdecide.rules.storage import is_rule_file
 
     if not paths:
         raise InputError("give a case file or a folder; `lpdecide example` writes a starter")
@@ -53,6 +54,11 @@ def solve(
     if save and len(files) > 1:
         raise InputError(f"--save writes one rule, and there are {len(files)} cases")
     check_target("--save", save, (".json",), files)
+    if save and save.is_file() and save.stat().st_size and not is_rule_file(save):
+        raise InputError(
+            f"--save: {save} exists and is no saved rule, so it is not overwritten; "
+            "choose another name, or delete it"
+        )
     check_target("--report", report, (".html", ".htm"), files)
     done: list[Outcome] = []
     with connected(scheduler):

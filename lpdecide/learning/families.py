@@ -15,7 +15,7 @@ from lpdecide.rules.chain import Link, regrets
 from lpdecide.rules.mixture import Choice
 from lpdecide.solvers.formulation import padded
 from lpdecide.solvers.program import Program
-from lpdecide.text import shown
+from lpdecide.text import cut_off, shown
 
 _MOST_RATES, _MOST_CLASSES = 8, 50
 # A trace of the charge falls on every class, so that rows with a score of exactly 0 are still put
@@ -47,7 +47,7 @@ class Family:
         loss[: len(self.classes)] += abs(charge) * np.outer(self.classes + _TRACE, side)
         links = Link(regrets(loss)[None]), Link(regrets(self.then)[None])
         return Choice(
-            links, self.calibrated, self.words.replace("{}", f"{self.shift + charge:.6g}")
+            links, self.calibrated, self.words.replace("{}", cut_off(self.shift + charge))
         )
 
     def swept(self, block: Block) -> Sweep:

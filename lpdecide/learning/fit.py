@@ -10,6 +10,7 @@ import numpy as np
 
 from lpdecide.errors import InputError, LpdecideError, SolverError
 from lpdecide.learning.cuts import without_draws
+from lpdecide.learning.direction import refuse_reversed
 from lpdecide.learning.guarantee import guaranteed
 from lpdecide.learning.rows import folds_of, on_rows, sample_of
 from lpdecide.learning.search import Search
@@ -70,6 +71,7 @@ class Learner:
     @one_blas_thread
     def solve(self, goal: Goal) -> Solution:
         problem = self.problem
+        refuse_reversed(problem, self.sample)
         try:
             answer = self.fit(goal)
         except NoRule as error:
@@ -89,7 +91,7 @@ class Learner:
             )
         elif goal.limits:
             notes.append(
-                "A limit that is just met here will be passed on new rows about half the time; "
+                "A limit that is just met here will more often than not be broken on new rows; "
                 "set confidence to guard against that."
             )
         if goal.deterministic:

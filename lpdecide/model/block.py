@@ -20,11 +20,20 @@ Array = NDArray[Any]
 _CACHED_NUMBERS = 2**17
 
 
-def frozen(values: Any) -> Array:
-    """A read-only copy, as floats."""
-    array = np.array(values, dtype=float)
+def frozen(values: Any, dtype: Any = float) -> Array:
+    """A read-only copy."""
+    array = np.array(values, dtype=dtype)
     array.flags.writeable = False
     return array
+
+
+class ReadOnly:
+    """A frozen dataclass whose arrays cannot be written to either."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray) and value.flags.writeable:
+                object.__setattr__(self, name, frozen(value, value.dtype))
 
 
 def slices(rows: int, width: int, numbers: int = _CACHED_NUMBERS) -> list[slice]:

@@ -112,13 +112,19 @@ class Line(Densities):
         points = points[np.abs(points) < 1e200]
         return np.unique(points.clip(self.supports.min(), self.supports.max()))
 
+    def quantiles(self, levels: list[float]) -> Array:
+        """Rough quantiles of each class: (levels, classes)."""
+        below = self.masses(self.knots).cumsum(axis=0)[:-1]
+        return np.transpose([np.interp(levels, column, self.knots) for column in below.T])
+
+    @cached_property
+    def spread(self) -> float:
+        """The least interquartile range of a class: the scale on which a boundary matters."""
+        return float(np.ptp(self.quantiles([0.25, 0.75]), axis=0).min())
+
     def plot_range(self) -> tuple[float, float]:
         """A range that shows the bulk of every class, without the reach of a heavy tail."""
-        below = self.masses(self.knots).cumsum(axis=0)[:-1]
-        levels = [0.001, 0.25, 0.75, 0.999]
-        first, lower, upper, last = np.transpose(
-            [np.interp(levels, column, self.knots) for column in below.T]
-        )
+        first, lower, upper, last = self.quantiles([0.001, 0.25, 0.75, 0.999])
         reach = 4 * (upper - lower)
         low, high = np.maximum(first, lower - reach).min(), np.minimum(last, upper + reach).max()
         margin = (high - low) / 20

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -44,8 +43,7 @@ class Marginal(Protocol):
 @contextmanager
 def quietly() -> Iterator[None]:
     """Far tails overflow and underflow as a matter of course."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with np.errstate(all="ignore"):
         yield
 
 

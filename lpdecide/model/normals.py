@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide.model.block import Array
+from lpdecide.model.block import Array, ReadOnly
 from lpdecide.model.line import Densities, Line, likelihoods
 from lpdecide.model.parallel import on_threads
 from lpdecide.model.quadratic_form import LogRatio, QuadraticForm
@@ -25,7 +25,7 @@ _CANCELLED = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Quadric:
+class Quadric(ReadOnly):
     """The function ``x @ quadratic @ x + linear @ x + constant``."""
 
     quadratic: Array

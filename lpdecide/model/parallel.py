@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ContextDecorator, suppress
 from functools import cache
 from typing import Any
@@ -73,6 +73,26 @@ def on_threads(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any
             return list(pool.map(function, parts))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def interruptibly(call: Callable[[], Any]) -> Any:
+    """Run a long call into compiled code so that Ctrl-C acts at once.
+
+    Python handles a signal only between calls, so the call gets a thread while this one waits. An
+    interrupted call runs on unheeded until it ends, or the process does.
+    """
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="interruptible", daemon=True).start()
+    while not outcome.done():
+        wait([outcome], timeout=0.1)  # On Windows a wait without end is deaf to Ctrl-C.
+    return outcome.result()
 
 
 def on_workers(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:

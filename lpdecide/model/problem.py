@@ -15,7 +15,14 @@ from lpdecide.model.block import Array, Block, frozen
 from lpdecide.model.parallel import is_dask
 from lpdecide.model.partitions import dask_scores
 from lpdecide.model.payoff import Payoff, Stakes, amount_names, read_payoff
-from lpdecide.model.sample import Coded, column_titles, named_column, read_sample, score_classes
+from lpdecide.model.sample import (
+    Coded,
+    collected,
+    column_titles,
+    named_column,
+    read_sample,
+    score_classes,
+)
 from lpdecide.model.sources import Scores, Source, Table
 from lpdecide.model.tables import (
     MAX_CLASSES,
@@ -157,8 +164,9 @@ class Problem:
         ----------
         scores : array (rows, classes), dict of columns, or frame; also from Dask
             Columns called ``p_<class>`` or ``<class>`` are matched by name. With two classes one
-            column is enough, and a flat array is the probability of the second class. A large
-            array is not copied, so leave it unchanged while the problem is in use.
+            column is enough. A flat array is the probability of the second class, and so is a
+            series unless it is named for a class. A large array is not copied, so leave it
+            unchanged while the problem is in use.
         classes : list, optional
             By default the column names, or else the sorted labels, or else 0, 1, ...
         labels, groups, weights : (rows,), or the name of a column of ``scores``; optional
@@ -168,6 +176,7 @@ class Problem:
         gain_per, loss_per : {column: {class: {action: number}}}, optional
             Added per unit of that column.
         """
+        scores = collected(scores)
         if classes is None:
             mentioned = [stakes.get("gain"), stakes.get("loss"), prior]
             classes = _infer_classes(scores, labels, [groups, weights], mentioned)
@@ -208,11 +217,11 @@ class Problem:
     @cached_property
     def mass(self) -> Array:
         """The source's total weights: (groups, D)."""
-        return self.source.mass
+        return frozen(self.source.mass)
 
     @cached_property
     def class_mass(self) -> Array:
-        return self.mass[:, : len(self.classes)].sum(axis=0)
+        return frozen(self.mass[:, : len(self.classes)].sum(axis=0))
 
     @cached_property
     def prior(self) -> Array | None:
@@ -224,7 +233,7 @@ class Problem:
     @cached_property
     def per_class(self) -> Array:
         """What turns a weight into a probability given its class; 0 for a class with no weight."""
-        return 1 / np.where(self.class_mass > 0, self.class_mass, np.inf)
+        return frozen(1 / np.where(self.class_mass > 0, self.class_mass, np.inf))
 
     def per_unit(self, needed_by: str) -> Array:
         """What turns a weight on each class into a joint probability under the prior."""
@@ -315,6 +324,9 @@ def _infer_classes(scores: Any, labels: Any, columns: list[Any], tables: list[An
     if labels is not None:
         seen = list(Coded.of(named_column(scores, labels, "labels"), "labels").names)
     titles = column_titles(scores)
+    name = getattr(scores, "name", None)
+    if titles is None and not seen and score_classes([name]) not in ([], ["0"], ["1"]):
+        titles = [name]
     if titles is not None:
         used = [column for column in (labels, *columns) if isinstance(column, str)]
         named = score_classes(titles) or [title for title in titles if title not in used]

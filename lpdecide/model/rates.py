@@ -131,6 +131,10 @@ class Limit:
         """The same limit with another bound."""
         return Limit(self.rate, self.sense, float(bound))
 
+    def loosened(self, by: float) -> Limit:
+        """The same limit with more room, as far as a rate can go."""
+        return self.at(min(self.bound + by, 1) if self.sense == "<=" else max(self.bound - by, 0))
+
     def slack(self, value: float) -> float:
         """The room that ``value`` leaves; negative when it breaks the limit."""
         return self.bound - value if self.sense == "<=" else value - self.bound

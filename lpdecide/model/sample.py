@@ -80,7 +80,11 @@ class Coded:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows of scores, (rows, classes), and the optional columns that go with them."""
+    """Rows of scores, (rows, classes), and the optional columns that go with them.
+
+    ``titles`` names the user's column for each class, for messages: a title, a position in an
+    array, or None for the one that two classes may leave out.
+    """
 
     scores: Array
     amounts: Array | None = None
@@ -89,6 +93,7 @@ class Sample:
     labels: Array | None = None
     place: Place = row_number
     first: int = 0
+    titles: Sequence[Any] = ()
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -102,6 +107,7 @@ class Sample:
             pick(self.labels, rows),
             self.place,
             self.first + ((rows.start or 0) if isinstance(rows, slice) else 0),
+            self.titles,
         )
 
     @staticmethod
@@ -127,11 +133,7 @@ class Sample:
         scores = np.asarray(self.scores, float)
         sums = scores @ np.ones(len(classes))
         if not scores.min(initial=0) >= -1e-12 or not sums.max(initial=0) < np.inf:
-            row, column = np.argwhere(~(np.isfinite(scores) & (scores >= -1e-12)) | (scores > 1))[0]
-            raise InputError(
-                f"{self.where(row)}, column {quoted(f'{PREFIX}{classes[column]}')}: "
-                f"{scores[row, column]:g} is not a probability; logits need a softmax first"
-            )
+            raise self._no_probability(scores)
         if len(odd := np.flatnonzero(np.abs(sums - 1) > _SUM_TOLERANCE)):
             allowed = np.minimum(rounding_allowance(scores[odd], 1), 0.9)
             if len(bad := odd[np.abs(sums[odd] - 1) > allowed]):
@@ -142,6 +144,20 @@ class Sample:
         if self.weights is not None and (self.weights < 0).any():
             row = int(self.weights.argmin())
             raise InputError(f"{self.where(row)}: the weight {self.weights[row]:g} is negative")
+
+    def _no_probability(self, scores: Array) -> InputError:
+        titles = self.titles or range(scores.shape[1])
+        given = np.array([title is not None for title in titles])
+        row, column = np.argwhere(~((scores >= -1e-12) & (scores <= 1)) & given)[0]
+        place, title = self.where(row), titles[column]
+        if isinstance(title, str):
+            place += f", column {quoted(title)}"
+        elif given.all():
+            place += f", column {title}"
+        return InputError(
+            f"{place}: {scores[row, column]:.15g} is not a probability; "
+            "give scores from 0 to 1, and pass logits through a softmax first"
+        )
 
     def counted(self) -> Sample:
         """Without the rows of weight 0."""
@@ -185,6 +201,32 @@ def column_titles(table: Any) -> list[Any] | None:
     if isinstance(table, Mapping):
         return list(table)
     return list(table.columns) if hasattr(table, "columns") else None
+
+
+def collected(table: Any) -> Any:
+    """The rows of a polars LazyFrame; any other table as it is."""
+    return table.collect() if type(table).__name__ == "LazyFrame" else table
+
+
+def as_table(scores: Any, classes: Sequence[Hashable] = ()) -> Any:
+    """A series that is named for a class as a table of that column; other scores as they are."""
+    scores = collected(scores)
+    if column_titles(scores) is not None or not hasattr(scores, "name"):
+        return scores
+    if _is_row(scores, classes):
+        return {title: [value] for title, value in scores.items()}
+    name = scores.name
+    if isinstance(name, str) and (score_classes([name]) or match_name(name, classes) is not None):
+        return {name: scores}
+    return scores
+
+
+def _is_row(series: Any, classes: Sequence[Hashable]) -> bool:
+    """Whether a pandas series is one row of a frame of scores, rather than one column."""
+    if not hasattr(series, "iloc") or not classes or len(series) > 1_000 + len(classes):
+        return False
+    named = score_classes(list(series.index))
+    return any(at is not None for at in match_names(named, classes))
 
 
 def score_classes(titles: Sequence[Any]) -> list[Any]:
@@ -237,11 +279,14 @@ def read_sample(
     labels: Any = None,
 ) -> Sample:
     """Gather columns given in Python. Text in place of a column names one in ``scores``."""
+    scores = as_table(scores, classes)
     titles = column_titles(scores)
+    chosen: list[Any] = []
     if titles is None:
         values = floats(scores, "scores")
         if values.ndim == 1 and len(classes) == 2:
-            values = both_classes(values[:, None], [None, classes[1]])
+            chosen = [None, 0]
+            values = both_classes(values[:, None], chosen)
     else:
         chosen = score_titles(titles, classes, "scores")
         columns = [floats(scores[title], quoted(title)) for title in chosen if title is not None]
@@ -280,6 +325,7 @@ def read_sample(
         None
         if labels is None
         else label_index(Coded.of(sized(labels, "labels"), "labels"), classes, row_number),
+        titles=chosen,
     )
 
 

@@ -65,9 +65,10 @@ def _curve(ax: Axes, sweep: Sweep) -> list[tuple[Any, str]]:
         return [(line, "best possible\n(exact corners)")]
     # A rule that never draws is still allowed at a looser bound, but nothing between two is.
     stairs = "steps-post" if sweep.limit.sense == "<=" else "steps-pre"
+    points = {step.bound: step.value for step in filter(None, [*sweep.steps, sweep.chosen])}
     (line,) = ax.plot(
-        sweep.bounds,
-        np.array(sweep.values, float),
+        sorted(points),
+        np.array([points[bound] for bound in sorted(points)], float),
         ".-",
         color=style.BLUE,
         lw=2,
@@ -75,4 +76,4 @@ def _curve(ax: Axes, sweep: Sweep) -> list[tuple[Any, str]]:
     )
     proved = all(step.status != "feasible" for step in sweep.steps)
     basis = "\non the fitted rows" * sweep.problem.labelled
-    return [(line, ("best possible" if proved else "best found") + basis)]
+    return [(line, ("best possible at each dot" if proved else "best found") + basis)]

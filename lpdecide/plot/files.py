@@ -28,12 +28,10 @@ def picture(plot: Plot, subject: Any, kind: str) -> bytes:
     ax, contents = own_axes(Figure), io.BytesIO()
     plot(subject, ax)
     assert isinstance(ax.figure, Figure)
-    with warnings.catch_warnings():
-        # Names too long for the layout still fit, since the picture grows to hold them.
-        warnings.filterwarnings("ignore", "constrained_layout not applied")
-        ax.figure.savefig(
-            contents, format=kind, dpi=130, metadata=_FORMATS[kind], bbox_inches="tight"
-        )
+    # Names too long for the layout still fit, since the picture grows to hold them. The filter
+    # holds for this module's calls alone.
+    warnings.filterwarnings("ignore", "constrained_layout not applied", module=__name__)
+    ax.figure.savefig(contents, format=kind, dpi=130, metadata=_FORMATS[kind], bbox_inches="tight")
     return contents.getvalue()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from lpdecide.api import solve
 from lpdecide.model.block import Array
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Table
@@ -43,8 +44,11 @@ def gain_against_prior(subject: Evaluation | Problem, ax: Axes | None = None) ->
     if rules is None:
         trials = np.linspace(0, 1, _MOST_LINES // 2)
         rules = side[[(sign * side @ (prior, 1 - prior)).argmax() for prior in trials]]
-    worst = (sign * values).argmin()
-    prior, level = priors[worst], values[worst]
+    # The envelope is flattest at its worst point, so a drawing of it places that point badly.
+    maximin = solve(problem, "maximin")
+    assert maximin.worst_prior is not None
+    assert maximin.value is not None
+    prior, level = maximin.worst_prior[problem.classes[0]], maximin.value
     with style.canvas(ax, f"Expected {word} if the prior were different") as ax:
         lines = ax.plot([0, 1], rules.T[::-1], color=style.GREY, lw=0.7, alpha=0.7)
         (best,) = ax.plot(*_thinned(np.column_stack([priors, values])).T, color=style.BLUE, lw=3)
@@ -53,7 +57,7 @@ def gain_against_prior(subject: Evaluation | Problem, ax: Axes | None = None) ->
             (best, "Bayes envelope"),
         ]
         own = _own_point(subject)
-        if own is None or not np.allclose(own, level, rtol=0, atol=1e-4 * np.ptp(side)):
+        if own is None or min(sign * (end - level) for end in own) < -1e-7 * np.ptp(values):
             flat = ax.axhline(level, color=style.GREEN, ls="-.", lw=1.5)
             entries.append((flat, f"maximin, any prior: {figure(level, 4)}"))
             name = "this rule"
@@ -61,7 +65,7 @@ def gain_against_prior(subject: Evaluation | Problem, ax: Axes | None = None) ->
             name = f"this rule, maximin: {figure(level, 4)}"
         if own is not None:
             entries.append((ax.plot([0, 1], own[::-1], color=style.RED, ls="--", lw=2)[0], name))
-        if isinstance(subject, Solution) and subject.worst_prior:
+        if isinstance(subject, Solution) and subject.worst_prior and subject.value is not None:
             # Limits and a range of priors move it away from the envelope's own worst point.
             prior, level = subject.worst_prior[problem.classes[0]], subject.value
         entries.append((ax.plot(prior, level, **style.STAR)[0], f"worst prior: {percent(prior)}"))

@@ -12,6 +12,7 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores, Table
 
 _MOST_ROWS = 1_000_000
+_CELLS = 2_000
 
 
 def reachable(problem: Problem, plot: str) -> tuple[Array, Array]:
@@ -78,4 +79,9 @@ def _likelihood(problem: Problem, plot: str) -> Array:
 
 
 def _cells(line: Line) -> Array:
-    return line.masses(line.knots)
+    """Cells so fine that the corners of their table lie on the curve of the densities."""
+    knots = line.knots
+    if line.counted:
+        return line.masses(knots)
+    parts = max(2, _CELLS // len(knots))
+    return line.masses(np.unique(np.linspace(knots[:-1], knots[1:], parts + 1)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -166,15 +167,17 @@ def _points(difference: float) -> str:
 
 
 def _limits(solution: Solution) -> Rows:
-    def row(result: LimitResult) -> list[str]:
+    def row(index: int, result: LimitResult) -> list[str]:
         slack = "-" if result.slack is None else _points(result.slack)
         if result.slack is not None and result.slack <= 1e-7 * result.limit.bound:
             slack = "none"
-        price = summary.price_words(solution, result) or "loosening it a little gains nothing"
-        known = result.price is not None
-        return [str(result.limit), percent(result.value), slack, price if known else "-"]
+        price = summary.price_words(solution, index) or "-"
+        if result.price == 0 and solution.status == "optimal":
+            price = "loosening it a little gains nothing"
+        return [str(result.limit), percent(result.value), slack, price]
 
-    return _capped([["Limit", "This rule", "Slack", "Price"], *map(row, solution.limits)])
+    rows = starmap(row, enumerate(solution.limits))
+    return _capped([["Limit", "This rule", "Slack", "Price"], *rows])
 
 
 def _new_rows(solution: Solution, new: Evaluation) -> Rows:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpdecide import notebook
-from lpdecide.model.block import Array
+from lpdecide.model.block import Array, ReadOnly, frozen
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import conditional_payoff, objective_value, rate_value
 from lpdecide.model.problem import Problem
@@ -57,7 +57,7 @@ class LimitResult:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(ReadOnly):
     """The figures of a rule on a problem. What does not apply is None.
 
     Attributes
@@ -110,7 +110,7 @@ class Evaluation:
     def given_class(self) -> Array:
         """P(action | class): (classes, actions). A class without weight has a row of zeros."""
         counts = self.tally[:, : len(self.problem.classes)].sum(axis=0)
-        return counts * self.problem.per_class[:, None]
+        return frozen(counts * self.problem.per_class[:, None])
 
     @cached_property
     def conditional(self) -> ByName:

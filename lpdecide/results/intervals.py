@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lpdecide.model.block import Array
+from lpdecide.model.block import Array, ReadOnly
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import conditional_payoff, prior_bounds, rate_tables, worst_prior
 from lpdecide.model.problem import Problem
@@ -45,7 +45,7 @@ def widest_gap(low: Array, high: Array) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class Spread(ReadOnly):
     """What intervals need beside the tally.
 
     ``squares`` holds each class's weighted sum of squared gains, and

@@ -14,6 +14,8 @@ from lpdecide.results.evaluation import ByName, Evaluation, LimitResult, nested,
 from lpdecide.rules.table import TableRule
 from lpdecide.text import figure
 
+_MOST_STEPS = 4
+
 
 @dataclass(frozen=True)
 class Clash:
@@ -65,6 +67,7 @@ class Solution(Evaluation):
     notes: tuple[str, ...] = ()
     details: dict[str, Any] | None = None
     cross_validate: Callable[[], Evaluation | None] | None = None
+    value_under: Callable[[tuple[Limit, ...]], float | None] | None = None
 
     @cached_property
     def limits(self) -> tuple[LimitResult, ...]:
@@ -75,6 +78,23 @@ class Solution(Evaluation):
     @cached_property
     def held_out(self) -> Evaluation | None:
         return self.cross_validate() if self.cross_validate else None
+
+    @cached_property
+    def one_point_looser(self) -> dict[int, float]:
+        """For the dearest few limits, by position: what a bound looser by 0.01 would gain.
+
+        A price is only the slope at the start of that step, so the problem is solved again.
+        """
+        if self.value_under is None or self.value is None:
+            return {}
+        prices = {at: result.price for at, result in enumerate(self.limits) if result.price}
+        gains, sign = {}, self.goal.objective.sign(self.problem)
+        for at in sorted(prices, key=lambda at: -prices[at])[:_MOST_STEPS]:
+            limits = list(self.goal.limits)
+            limits[at] = limits[at].loosened(0.01)
+            if (value := self.value_under(tuple(limits))) is not None:
+                gains[at] = sign * (value - self.value)
+        return gains
 
     @property
     def boundaries(self) -> list[float] | None:

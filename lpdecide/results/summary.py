@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores
 from lpdecide.rules.words import shortened
-from lpdecide.text import figure, percent, printable, shown
+from lpdecide.text import figure, listing, percent, printable, shown
 
 if TYPE_CHECKING:
     from lpdecide.results.evaluation import Evaluation, LimitResult
     from lpdecide.results.solution import Solution
 
 _MOST_CLASSES = 8
+_MOST_ACTIONS = 6
 
 
 class Asked(Protocol):
@@ -40,16 +42,22 @@ def objective_figure(result: Asked, value: float | None) -> str:
     return figure(value) if result.goal.objective.rate is None else percent(value)
 
 
-def price_words(result: Evaluation, limit: LimitResult) -> str:
-    """What loosening a limit by one percentage point is worth, at the present price."""
-    if not limit.price:
+def price_words(solution: Solution, index: int) -> str:
+    """What loosening a limit is worth: by solving again where that is quick, else as a slope."""
+    price, step = solution.limits[index].price, solution.one_point_looser.get(index)
+    verb = "adds" if solution.goal.objective.sign(solution.problem) > 0 else "saves"
+    if step is not None:
+        return f"one point looser {verb} {_amount(solution, step)}" if step > 0 else ""
+    if not price or solution.status != "optimal":
         return ""
-    if result.goal.objective.rate is not None:
-        worth = f"{figure(limit.price, 3)} point{'s' * (figure(limit.price, 3) != '1')} of"
-    else:
-        worth = f"{figure(limit.price / 100, 3)} in"
-    verb = "adds" if result.goal.objective.sign(result.problem) > 0 else "saves"
-    return f"one point looser {verb} {worth} {objective_name(result)}"
+    return f"at the margin, loosening {verb} {_amount(solution, price / 100)} per point"
+
+
+def _amount(solution: Solution, change: float) -> str:
+    if solution.goal.objective.rate is None:
+        return f"{figure(change, 3)} in {objective_name(solution)}"
+    points = figure(100 * change, 3)
+    return f"{points} point{'s' * (points != '1')} of {objective_name(solution)}"
 
 
 def proof_words(solution: Solution) -> str:
@@ -69,7 +77,7 @@ def of_evaluation(result: Evaluation) -> list[str]:
 
 def of_solution(solution: Solution) -> list[str]:
     lines = ["Decision", *_indented(solution.rule.describe()), ""]
-    figures = _figures(solution)
+    figures = _figures(solution, partial(price_words, solution))
     if solution.held_out is not None:
         lines += ["On new rows (cross-validated, with 95% intervals)"]
         lines += [*_indented(_figures(solution.held_out)), ""]
@@ -82,23 +90,24 @@ def of_solution(solution: Solution) -> list[str]:
     return [*lines, *solution.notes, proof_words(solution)]
 
 
-def _figures(result: Evaluation) -> list[str]:
+def _figures(result: Evaluation, remark: Callable[[int], str] = lambda _: "") -> list[str]:
     line = f"{objective_name(result)}: {objective_figure(result, result.value)}"
     if result.interval:
         low, high = (objective_figure(result, end) for end in result.interval)
         line += f" ({low} to {high})"
-    return [line, *shortened([_limit_line(result, limit) for limit in result.limits])]
+    limits = [_limit_line(limit, remark(index)) for index, limit in enumerate(result.limits)]
+    return [line, *shortened(limits, "--json")]
 
 
-def _limit_line(result: Evaluation, limit: LimitResult) -> str:
+def _limit_line(limit: LimitResult, remark: str) -> str:
     line = f"{printable(limit.limit)}: at {percent(limit.value)}"
     if limit.value is None:
         line = f"{printable(limit.limit)}: undefined, since no row counts towards it"
     if limit.interval:
         line += f" ({percent(limit.interval[0])} to {percent(limit.interval[1])})"
     if not limit.met:
-        line += "; BROKEN" if limit.broken else "; past the bound, but within sampling error"
-    return f"{line}; {price}" if (price := price_words(result, limit)) else line
+        line += "; BROKEN" if limit.broken else "; beyond the bound, but within sampling error"
+    return f"{line}; {remark}" if remark else line
 
 
 def comparisons(solution: Solution) -> list[str]:
@@ -131,8 +140,10 @@ def _class_table(result: Evaluation) -> list[str]:
         rows = sorted(rows, key=lambda row: sign * gains[problem.classes[row]])[:_MOST_CLASSES]
         title = f"worst {_MOST_CLASSES} of {len(gains):,}"
     actions = list(range(len(problem.actions)))
-    if len(actions) > 4:
-        actions = [a for a in actions if problem.actions[a] not in gains][:3]
+    if len(actions) > _MOST_ACTIONS:
+        # The miss rates tell of the actions that assign a class.
+        used = [a for a in actions if result.given_class[:, a].any()]
+        actions = [a for a in used if problem.actions[a] not in gains][:_MOST_ACTIONS]
     rates = ("miss", "false_alarm") if result.errors else ()
     header = [title, *(f"-> {shown(problem.actions[a], 20)}" for a in actions), *rates]
     table = [[*header, problem.payoff.word]]
@@ -142,7 +153,10 @@ def _class_table(result: Evaluation) -> list[str]:
         errors = [result.errors.get(name, {}).get(rate) for rate in rates]
         cells = ["-" if error is None else percent(error) for error in errors]
         table.append([shown(name, 24), *shares, *cells, figure(gains[name])])
-    return aligned(table)
+    left_out = [name for a, name in enumerate(problem.actions) if a not in actions]
+    if not left_out:
+        return aligned(table)
+    return [*aligned(table), f"(the columns for the actions {listing(left_out, 4)} are left out)"]
 
 
 def aligned(table: Sequence[Sequence[str]]) -> list[str]:

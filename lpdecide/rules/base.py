@@ -12,7 +12,7 @@ import numpy as np
 
 from lpdecide import notebook
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, Block, slices
+from lpdecide.model.block import Array, Block, ReadOnly, slices
 from lpdecide.model.goal import Goal
 from lpdecide.model.parallel import on_threads
 from lpdecide.model.payoff import Payoff
@@ -51,7 +51,7 @@ class Job:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Rule(ABC):
+class Rule(ReadOnly, ABC):
     """A decision rule f(action | row).
 
     ``priced`` is the loss table with the limits' prices added. It says which rows gain most from
@@ -110,20 +110,23 @@ class Rule(ABC):
         """
         read = self.read(rows, groups, amounts)
         draws = Draws.of(len(read), ids, seed)
-        kinds = {type(action) for action in self.actions}
-        plain = len(kinds) == 1 and kinds <= {bool, int, float}
-        names = np.array(self.actions) if plain else np.fromiter(self.actions, object)
         if batch:
             read = self.checked(read)
             numbers = draws.at(np.arange(len(read)))
-            return names[self.choose_batch(self.shares(read), self.costs(read), numbers)]
+            return self.named(self.choose_batch(self.shares(read), self.costs(read), numbers))
         chosen = np.empty(len(read), np.intp)
 
         def fill(run: slice) -> None:
             chosen[run] = draws.choose(self.shares(self.checked(read[run])), run.start)
 
         self._over_runs(len(read), fill)
-        return names.take(chosen)
+        return self.named(chosen)
+
+    def named(self, chosen: Array) -> Array:
+        """The actions at these positions, each in its own type."""
+        kinds = {type(action) for action in self.actions}
+        plain = len(kinds) == 1 and kinds <= {bool, int, float}
+        return (np.array(self.actions) if plain else np.fromiter(self.actions, object)).take(chosen)
 
     def choose_batch(self, shares: Array, costs: Array, draws: Array) -> Array:
         """The position of each row's action, with the capacities met by count."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide.model.block import Array, Block
+from lpdecide.model.block import Array, Block, ReadOnly
 from lpdecide.rules import stored
 
 # Far above rounding, so that a row's result does not depend on the rows that come with it.
@@ -25,7 +25,7 @@ def regrets(loss: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class Link(ReadOnly):
     """Keeps the actions whose cost is within a factor 1 + ``tolerance`` of the least."""
 
     loss: Array
@@ -64,7 +64,8 @@ def barred(costs: Array, allowed: Array | None) -> Array:
 
 def near_least(costs: Array, tolerance: float) -> Array:
     least = costs.min(axis=0)
-    least += tolerance * np.abs(least)
+    if tolerance:  # A row with no action left has an infinite least cost.
+        least += tolerance * np.abs(least)
     return costs <= least
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lpdecide import notebook
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
+from lpdecide.model.block import Array, frozen
 from lpdecide.model.line import Line
 from lpdecide.model.marginals import LISTED_COUNTS
 from lpdecide.model.problem import Problem
@@ -32,7 +32,7 @@ class Regions(NamedTuple):
         kept = np.diff(self.cuts, prepend=-np.inf, append=np.inf) > 0
         cuts, shares = self.cuts[kept[:-1]][: kept.sum() - 1], self.shares[kept]
         changes = np.diff(shares, axis=0).any(axis=1)
-        return Regions(cuts[changes] + 0.0, shares[np.append(True, changes)])
+        return Regions(frozen(cuts[changes] + 0.0), frozen(shares[np.append(True, changes)]))
 
     def at(self, points: Array) -> Array:
         """The shares of the points: (actions, points)."""
@@ -43,7 +43,7 @@ class Regions(NamedTuple):
 
     def columns(self, title: str, actions: Names) -> notebook.Columns:
         lows, highs = [-np.inf, *self.cuts], [*self.cuts, np.inf]
-        spans = [f"{low:.10g} to {high:.10g}" for low, high in zip(lows, highs, strict=True)]
+        spans = [f"{low:.15g} to {high:.15g}" for low, high in zip(lows, highs, strict=True)]
         return notebook.titled(title, spans, actions, self.shares.T)
 
     def fields(self) -> dict[str, Any]:
@@ -83,7 +83,8 @@ class IntervalRule(MeasuredRule):
         return Regions(cuts, self.regions.shares).tally(source)
 
     def describe(self) -> list[str]:
-        return words.shortened(words.intervals("a measurement", *self.regions, self.actions))
+        lines = words.intervals("a measurement", *self.regions, self.actions, self.source.spread)
+        return words.shortened(lines, "--json")
 
     def columns(self) -> notebook.Columns:
         return self.regions.columns("measurement", self.actions)
@@ -122,7 +123,7 @@ class CountRule(IntervalRule):
             else:
                 where = f"{low + 0.5:.0f}" + f" to {high - 0.5:.0f}" * bool(high - low > 1)
             lines.append(f"on a count of {where}: {words.mix(row, self.actions)}")
-        return words.shortened(lines)
+        return words.shortened(lines, "--json")
 
     def details(self) -> dict[str, Any]:
         """``rule`` lists the counts that may well occur; if they are many, those by a boundary."""

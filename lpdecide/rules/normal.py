@@ -78,9 +78,14 @@ class NormalRule(MeasuredRule):
         parts += [(terms.linear[i], f" {names[i]}") for i in np.flatnonzero(terms.linear)]
         if len(parts) > _MOST_TERMS:
             shape = "quadratic" if doubled.any() else "linear"
-            return f"(a {shape} function of {len(names)} features; --json has its terms)"
+            listed = "; --json has the surfaces" if self._surfaces_are_few() else ""
+            return f"(a {shape} function of {len(names)} features{listed})"
         parts += [(terms.constant, "")] * bool(terms.constant or not parts)
-        return " + ".join(f"{value:.6g}{name}" for value, name in parts).replace("+ -", "- ")
+        # Far from the origin the terms are huge, and cancel to a logarithm of moderate size.
+        far = np.abs(self.source.means).max(axis=0)
+        size = far @ np.abs(terms.quadratic) @ far + np.abs(terms.linear) @ far
+        digits = int(np.clip(np.log10(size + 1) + 5, 6, 17))
+        return " + ".join(f"{value:.{digits}g}{name}" for value, name in parts).replace("+ -", "- ")
 
     def _truth(self, problem: Problem) -> Normals:
         source, count = problem.source, self.source.features
@@ -124,7 +129,7 @@ class RatioRule(NormalRule):
         return self.regions.tally(self.source.ratio_line(self._truth(problem)))
 
     def describe(self) -> list[str]:
-        lines = words.shortened(words.intervals("t", *self.regions, self.actions))
+        lines = words.shortened(words.intervals("t", *self.regions, self.actions, 1.0), "--save")
         if not len(self.regions.cuts):
             return lines
         first, second = map(shown, self.classes)
@@ -189,7 +194,7 @@ class DiscriminantRule(NormalRule):
             f"{shown(one)} rather than {shown(two)} where {self._formula(terms)} > 0"
             for (one, two), terms in surfaces[: words.MOST_LINES]
         ]
-        lines = words.shortened(lines, len(surfaces) + 1)
+        lines = words.shortened(lines, "--json", len(surfaces) + 1)
         if len(surfaces) < len(self.actions) * (len(self.actions) - 1) // 2:
             lines.append("a surface that depends on three or more classes is no quadric")
         return lines

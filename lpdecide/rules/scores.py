@@ -14,7 +14,7 @@ from lpdecide import notebook
 from lpdecide.errors import InputError
 from lpdecide.model.block import Array, Block
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import Sample, column_titles, read_sample
+from lpdecide.model.sample import Sample, as_table, column_titles, read_sample
 from lpdecide.model.sources import Scores
 from lpdecide.rules import words
 from lpdecide.rules.base import Rule, same_names
@@ -31,7 +31,7 @@ class ScoreRule(Rule):
     def read(self, rows: Any, groups: Any, amounts: Any) -> Sample:
         if isinstance(rows, Sample):
             return rows
-        title = self.job.titles.get("group", "group")
+        rows, title = as_table(rows, self.classes), self.job.titles.get("group", "group")
         if groups is None and match_name(title, column_titles(rows) or []) is not None:
             groups = title
         return read_sample(

@@ -14,7 +14,7 @@ from lpdecide.model.sample import Sample
 from lpdecide.rules import stored, words
 from lpdecide.rules.base import Job
 from lpdecide.rules.scores import ScoreRule
-from lpdecide.text import shown
+from lpdecide.text import cut_off, shown
 
 
 def second_score(sample: Sample) -> Array:
@@ -81,12 +81,12 @@ class StepRule(ScoreRule):
                 self.terms()[1], steps.thresholds, steps.shares, self.actions
             )
         ]
-        return words.shortened(lines)
+        return words.shortened(lines, "the saved rule")
 
     def columns(self) -> notebook.Columns:
         groups = [f"{shown(name)}: " for name in self.job.groups] or [""]
         spans = [
-            f"{group}{low:.6g} to {high:.6g}"
+            f"{group}{cut_off(low)} to {cut_off(high)}"
             for group, steps in zip(groups, self.steps, strict=True)
             for low, high in zip([0, *steps.thresholds], [*steps.thresholds, 1], strict=True)
         ]

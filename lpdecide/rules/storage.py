@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +84,13 @@ def load_rule(path: str | os.PathLike[str]) -> Rule:
         f"{printable(path)}: this rule has format version {version}, and this lpdecide reads up to "
         f"{VERSION}; install a newer lpdecide"
     )
+
+
+def is_rule_file(path: Path) -> bool:
+    """Whether the file says that it is a rule. An editor may have put its keys in any order."""
+    with suppress(OSError), path.open("rb") as file:
+        return re.search(rf'"format"\s*:\s*"{FORMAT}"'.encode(), file.read(MAX_BYTES)) is not None
+    return False
 
 
 def _rule(document: dict[str, Any]) -> Rule:

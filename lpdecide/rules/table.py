@@ -90,7 +90,7 @@ class TableRule(Rule):
             + ("" if self.weights[row].any() else " (it never occurs)")
             for row in rows
         ]
-        return words.shortened(lines, len(self.matrix))
+        return words.shortened(lines, "--json", len(self.matrix))
 
     def columns(self) -> notebook.Columns:
         return notebook.titled("measurement", self.measurements, self.actions, self.matrix.T)

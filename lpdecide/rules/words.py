@@ -8,7 +8,7 @@ import numpy as np
 
 from lpdecide.model.block import Array
 from lpdecide.model.tables import Names
-from lpdecide.text import percent, shown
+from lpdecide.text import cut_off, percent, shown
 
 MOST_LINES = 12
 
@@ -22,14 +22,19 @@ def mix(shares: Array, actions: Names) -> str:
     return ", ".join([*parts, f"{'otherwise ' * bool(rare)}{shown(actions[usual])}"])
 
 
-def intervals(variable: str, cuts: Array, shares: Array, actions: Names) -> list[str]:
-    """A line for each interval between the cuts. ``shares`` is (cuts + 1, actions)."""
+def intervals(
+    variable: str, cuts: Array, shares: Array, actions: Names, scale: float | None = None
+) -> list[str]:
+    """A line for each interval between the cuts. ``shares`` is (cuts + 1, actions).
+
+    ``scale`` is the variable's, as for `cut_off`.
+    """
     if not len(cuts):
         return [f"always: {mix(shares[0], actions)}"]
-    for digits in range(6, 18):
-        marks = [f"{cut:.{digits}g}" for cut in cuts]
-        if len(set(marks)) == len(set(cuts)):
-            break
+    marks = [cut_off(cut, scale) for cut in cuts]
+    for digits in range(7, 18):
+        if len(set(marks)) < len(set(cuts)):
+            marks = [f"{cut:.{digits}g}" for cut in cuts]
     lines = []
     for low, high, row in zip([None, *marks], [*marks, None], shares, strict=True):
         where = f"from {low} to {high}" if low != high else f"equal to {low}"
@@ -39,9 +44,10 @@ def intervals(variable: str, cuts: Array, shares: Array, actions: Names) -> list
     return lines
 
 
-def shortened(lines: Sequence[str], total: int | None = None) -> list[str]:
-    """The first lines, and a count of the rest."""
+def shortened(lines: Sequence[str], whole_in: str = "", total: int | None = None) -> list[str]:
+    """The first lines, and a count of the rest. ``whole_in`` says what has them all."""
     total = len(lines) if total is None else total
     if total <= MOST_LINES + 1:
         return list(lines)
-    return [*lines[:MOST_LINES], f"and {total - MOST_LINES:,} more (--json or --save has them all)"]
+    where = f" ({whole_in} has them all)" if whole_in else ""
+    return [*lines[:MOST_LINES], f"and {total - MOST_LINES:,} more{where}"]

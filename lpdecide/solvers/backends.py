@@ -5,16 +5,20 @@ from __future__ import annotations
 import threading
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from lpdecide.model.block import Array
+from lpdecide.model.parallel import interruptibly
 from lpdecide.solvers.answer import Unsolved
 
 # cvxpy numbers its expressions from one counter that has no lock of its own.
 _CVXPY = threading.Lock()
+# An LP of up to this many entries is solved before anyone could press Ctrl-C.
+_BRIEF_ENTRIES = 50_000
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,12 @@ class Vertex:
 
 
 def solve_lp(lp: LinearProgram, settings: Settings) -> Vertex:
+    if lp.integers or lp.matrix.nnz > _BRIEF_ENTRIES:
+        return interruptibly(partial(_by_either, lp, settings))
+    return _by_either(lp, settings)
+
+
+def _by_either(lp: LinearProgram, settings: Settings) -> Vertex:
     if settings.backend in ("auto", "cvxpy"):
         try:
             return by_cvxpy(lp, settings)

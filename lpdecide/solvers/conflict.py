@@ -78,4 +78,4 @@ def _message(conflict: Sequence[Clash], goal: Goal) -> str:
         for clash in conflict
     ]
     head = f"no {rule} meets {'this limit' if alone else 'these limits together'}:"
-    return "\n".join([head, *shortened(lines)])
+    return "\n".join([head, *shortened(lines, "--json")])

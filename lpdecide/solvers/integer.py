@@ -116,5 +116,11 @@ def _rule(relaxed: Rule, block: Block, chosen: Array) -> Rule:
             f"a rule that never draws would have to list {differs.sum():,} rows one by one, and "
             "would not hold on new rows; let the rule draw, or give labels"
         )
-    exceptions = (block[differs], chosen[differs]) if differs.any() else None
+    exceptions = None
+    if differs.any():
+        listed = block[differs]
+        exceptions = (
+            Block(frozen(listed.x), frozen(listed.weight), frozen(listed.group_index, np.intp)),
+            frozen(chosen[differs], np.intp),
+        )
     return replace(settled, exceptions=exceptions)

@@ -19,7 +19,6 @@ from lpdecide.solvers.band import reductions
 from lpdecide.solvers.passes import audit
 from lpdecide.solvers.prices import limit_prices
 from lpdecide.solvers.program import Program
-from lpdecide.solvers.refinement import DIRECT_PAIRS
 from lpdecide.solvers.stages import Staged, cleaned, solve_stages, without_needless_draws
 from lpdecide.solvers.ties import settle_ties
 
@@ -74,8 +73,7 @@ def _attempt(program: Program, settings: Settings, start: Array | None) -> Answe
             elif not gap <= certificate.negligible(program, tally, first.duals):
                 trouble = f"the solver's rule may be {gap:.1g} from the optimum"
             else:
-                many = isinstance(source, Scores) and source.rows > DIRECT_PAIRS
-                method = "refinement" if many else first.method
+                method = first.method
                 prices = limit_prices(program, block, first, tally, settings)
                 return Answer(rule, tally, gap, True, first.backend, method, first.duals, prices)
     raise Unsolved(trouble)

@@ -70,7 +70,8 @@ def test_a_closed_pipe_ends_quietly(jobs):
     process = start("solve", "--json", "--jobs", jobs, *[CASE] * 600)
     assert json.loads(process.stdout.readline())["status"] == "optimal"
     process.stdout.close()
-    assert (process.stderr.read(), process.wait()) == ("", 141)
+    with process:
+        assert (process.stderr.read(), process.wait()) == ("", 141)
 
 
 def test_ctrl_c_keeps_the_finished_results_and_reports_them(tmp_path):
@@ -96,3 +97,43 @@ def test_a_dead_worker_costs_only_its_own_case(tmp_path, monkeypatch):
     outcomes = batch.solve_many([CASE, CASE, tmp_path / "fatal.yaml", CASE], jobs=2)
     assert [outcome.status for outcome in outcomes] == ["optimal", "optimal", "error", "optimal"]
     assert "worker process died" in outcomes[2].message
+
+
+@pytest.mark.parametrize(("stop", "backend"), [(signal.SIGINT, "cvxpy"), (signal.SIGTERM, "scipy")])
+def test_a_signal_ends_a_mixed_integer_program(stop, backend, tmp_path):
+    """The program would run for its ten minutes, and says when it has been handed to HiGHS."""
+    table = np.random.default_rng(0).dirichlet(np.full(120, 50), 8)
+    case = {"likelihood": dict(zip("abcdefgh", table.tolist(), strict=True))}
+    case |= {"objective": "maximin", "deterministic": True, "time_limit": 600}
+    (tmp_path / "hard.json").write_text(json.dumps(case))
+    code = f"""
+import sys
+from lpdecide.cli import main
+from lpdecide.solvers import backends
+solve = backends.by_{backend}
+def announced(lp, settings):
+    if lp.integers:
+        print("started", file=sys.stderr, flush=True)
+    return solve(lp, settings)
+backends.by_{backend} = announced
+main()
+"""
+    line = [sys.executable, "-c", code, "solve", tmp_path / "hard.json", "--backend", backend]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stderr.readline() == "started\n"
+            time.sleep(0.5)
+            process.send_signal(stop)
+            assert process.communicate(timeout=60)[1].endswith("stopped\n")
+        finally:
+            process.kill()
+    assert process.returncode == 130
+
+
+def test_the_classifiers_work_where_numba_cannot_write_a_cache():
+    code = (
+        "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
+        "from lpdecide.classifiers import DecisionTree\n"
+        "print(DecisionTree().fit([[0], [1], [2], [3]], [0, 0, 1, 1]).predict([[0], [3]]))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[0 1]\n"
