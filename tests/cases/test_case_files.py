@@ -74,3 +74,23 @@ def test_the_printed_schema_accepts_the_examples_and_refuses_a_misspelt_key(caps
         document = json.loads(json.dumps(YAML(typ="safe", pure=True).load(path)))
         assert not [error.message for error in validator.iter_errors(document)], path
     assert not validator.is_valid(YAML(typ="safe").load(HERE / "bad" / "misspelt-key.yaml"))
+
+
+PINNED = json.loads((HERE / "pinned.json").read_text(encoding="utf-8"))
+
+
+def leaves(value, path=()):
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_the_json_output_keeps_every_field_of_the_last_release(name):
+    (outcome,) = lpd.solve_many(HERE.parents[1] / name)
+    found = dict(leaves(json.loads(json.dumps(outcome.fields))))
+    for path, pinned in leaves(PINNED[name]):
+        close = pytest.approx(pinned, rel=1e-7, abs=1e-10) if type(pinned) is float else pinned
+        assert found[path] == close, path

@@ -14,6 +14,7 @@ from lpdecide.rules.storage import _RULES
 
 SAVED = Path(__file__).with_name("saved")
 ANSWERS = json.loads(Path(__file__).with_name("saved_answers.json").read_text(encoding="utf-8"))
+EDGES = json.loads(Path(__file__).with_name("saved_edges.json").read_text(encoding="utf-8"))
 
 
 def document(name):
@@ -32,6 +33,12 @@ def test_a_saved_rule_opens_whole_and_decides_as_it_did(name, tmp_path):
     assert rule.decide(**answer["given"], ids=range(len(shares))).tolist() == answer["decisions"]
     rule.save(tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_text(encoding="utf-8")) == document(name)
+
+
+@pytest.mark.parametrize("name", EDGES)
+def test_a_saved_rule_decides_on_its_boundaries_and_ties_as_it_did(name):
+    shares = lpd.load_rule(SAVED / f"{name}.json").probabilities(**EDGES[name]["given"])
+    assert shares == pytest.approx(np.array(EDGES[name]["probabilities"]), abs=1e-11)
 
 
 def test_applying_a_rule_loads_no_solver():
