@@ -11,6 +11,7 @@ from .errors import SolverError as SolverError
 from .estimator.classifier import RuleClassifier as RuleClassifier
 from .files.case import load_case as load_case
 from .files.scores import read_scores as read_scores
+from .lp.enumeration import enumerate_rules as enumerate_rules
 from .model.goal import Case as Case
 from .model.goal import maximize as maximize
 from .model.goal import minimize as minimize
@@ -29,7 +30,6 @@ from .results.evaluation import Evaluation as Evaluation
 from .results.solution import Solution as Solution
 from .rules.base import Rule as Rule
 from .rules.storage import load_rule as load_rule
-from .solvers.enumeration import enumerate_rules as enumerate_rules
 from .sweeps import Sweep as Sweep
 from .sweeps import sweep as sweep
 

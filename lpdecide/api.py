@@ -10,9 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lpdecide.errors import InputError, LpdecideError
-from lpdecide.model.block import Array
 from lpdecide.model.goal import Case, Goal, Objective, read_goal
-from lpdecide.model.parallel import one_blas_thread
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import Limit
 from lpdecide.model.sources import Scores, Table
@@ -21,6 +19,8 @@ from lpdecide.results.solution import Solution
 from lpdecide.rules.base import Rule
 from lpdecide.rules.table import TableRule
 from lpdecide.solvers.solve import solve_exact
+from lpdecide.util.arrays import Array
+from lpdecide.util.parallel import one_blas_thread
 
 if TYPE_CHECKING:
     from lpdecide.learning.fit import Learner
@@ -137,7 +137,7 @@ class Solver:
                 return replace(solve_exact(problem, goal, start), notes=(_UNCHECKED,))
         if isinstance(source, Table):
             return solve_exact(problem, goal, start)
-        from lpdecide.solvers.densities import solve_densities
+        from lpdecide.densities.solvers.solve import solve_densities
 
         return solve_densities(problem, goal, start)
 

@@ -18,11 +18,11 @@ from lpdecide.errors import InfeasibleError, InputError, SolverError
 from lpdecide.files.case import load_case
 from lpdecide.files.expect import mismatches
 from lpdecide.model.goal import Case, Goal, read_goal
-from lpdecide.model.parallel import dask_client
-from lpdecide.progress import tracked
 from lpdecide.results.solution import Clash, Solution
 from lpdecide.rules.storage import is_rule_file
-from lpdecide.text import printable
+from lpdecide.util.parallel import dask_client
+from lpdecide.util.progress import tracked
+from lpdecide.util.text import printable
 
 PathLike = str | os.PathLike[str]
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpdecide import notebook
 from lpdecide.api import Limits, Solver, as_case
 from lpdecide.errors import InfeasibleError, InputError, SolverError
 from lpdecide.model.goal import Case, Goal, Objective, read_goal
@@ -19,9 +18,10 @@ from lpdecide.model.grammar import split_limit
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import Limit
 from lpdecide.model.sources import Table
-from lpdecide.progress import tracked
 from lpdecide.results import summary
-from lpdecide.text import figure, parse_number, percent, printable, quoted
+from lpdecide.util import notebook
+from lpdecide.util.progress import tracked
+from lpdecide.util.text import figure, parse_number, percent, printable, quoted
 
 DEFAULT_STEPS = 21
 MAX_STEPS = 10_000

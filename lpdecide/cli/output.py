@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lpdecide.errors import InputError
-from lpdecide.text import printable
+from lpdecide.util.text import printable
 
 
 def say(*lines: str) -> None:

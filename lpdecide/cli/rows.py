@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from lpdecide.cli.cluster import connected
 from lpdecide.cli.output import say, say_json
 from lpdecide.errors import InputError
-from lpdecide.text import shown
+from lpdecide.util.text import shown
 
 Output = Annotated[Path, Parameter(alias="-o")]
 

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from lpdecide.cli.cluster import connected
 from lpdecide.cli.output import check_target, complain, drop_output, say, say_json
 from lpdecide.errors import InputError
-from lpdecide.text import shown
+from lpdecide.util.text import shown
 
 if TYPE_CHECKING:
     from lpdecide.batch import Outcome

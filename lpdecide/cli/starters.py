@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from lpdecide.atomic import write_text
 from lpdecide.cli.output import say, say_json
 from lpdecide.errors import InputError
-from lpdecide.text import find_name
+from lpdecide.util.atomic import write_text
+from lpdecide.util.text import find_name
 
 _EXAMPLES = Path(__file__).parents[1] / "examples"
 

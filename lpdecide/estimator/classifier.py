@@ -23,12 +23,12 @@ from lpdecide.api import Limits, evaluate, solve
 from lpdecide.errors import InputError
 from lpdecide.estimator.columns import checked_labels, column_of, refuse_scaled, row_ids
 from lpdecide.estimator.folds import Split, held_out_scores, weight_keyword
-from lpdecide.model.block import Array
 from lpdecide.model.goal import Goal, Objective, read_goal
 from lpdecide.model.payoff import amount_names
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import collected, named_column
 from lpdecide.rules.draws import Draws, drawn
+from lpdecide.util.arrays import Array
 
 
 class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):

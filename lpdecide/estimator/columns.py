@@ -13,9 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
 from lpdecide.model.sample import Coded, named_column
-from lpdecide.text import quoted
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import quoted
 
 
 def checked_labels(y: Any) -> Array:

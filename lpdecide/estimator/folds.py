@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params, has_fit_parameter
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
+from lpdecide.util.arrays import Array
 
 # The rows to train on, and the rows to score.
 Split = tuple[Array, Array]

@@ -15,8 +15,6 @@ from lpdecide.errors import InputError
 from lpdecide.files.rows import Batch, Rows, open_rows
 from lpdecide.files.scores import Layout, coded, labels_of, piece_rows
 from lpdecide.files.writer import Part, write_rows
-from lpdecide.model.block import Array, one_hot
-from lpdecide.model.parallel import dask_client, on_workers
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import PREFIX, Sample
 from lpdecide.model.sources import Scores
@@ -26,7 +24,9 @@ from lpdecide.rules.draws import Draws
 from lpdecide.rules.measured import MeasuredRule
 from lpdecide.rules.scores import ScoreRule
 from lpdecide.rules.table import TableRule
-from lpdecide.text import listing
+from lpdecide.util.arrays import Array, one_hot
+from lpdecide.util.parallel import dask_client, on_workers
+from lpdecide.util.text import listing
 
 if TYPE_CHECKING:
     from lpdecide.files.parquet import Piece

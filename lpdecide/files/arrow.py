@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from lpdecide.errors import InputError
 from lpdecide.files.datasets import Partition
-from lpdecide.text import printable, quoted
+from lpdecide.util.text import printable, quoted
 
 # Types that polars cannot hold, as Arrow spells them.
 _FOREIGN = re.compile(r"decimal256|tz=[+-]|extension<")

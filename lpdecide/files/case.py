@@ -11,7 +11,7 @@ from lpdecide.files.document import most_bytes, parse_document
 from lpdecide.files.schema import SOURCES, CaseFile, ScoresFile, TableFile, checked
 from lpdecide.model.goal import Case, Goal, read_goal
 from lpdecide.model.problem import Problem
-from lpdecide.text import printable, read_document
+from lpdecide.util.text import printable, read_document
 
 _SETTINGS = ("objective", "limits", "prior_range", "deterministic", "confidence", "baseline")
 

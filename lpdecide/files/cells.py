@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from lpdecide.errors import InputError
-from lpdecide.text import parse_number, quoted
+from lpdecide.util.text import parse_number, quoted
 
 # What sets off the thousands in 1 234,5 and 1'234.5.
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"

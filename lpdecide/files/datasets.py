@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from lpdecide.errors import InputError
-from lpdecide.text import natural_order
+from lpdecide.util.text import natural_order
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 

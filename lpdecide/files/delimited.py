@@ -30,7 +30,7 @@ from lpdecide.files.header import (
 )
 from lpdecide.files.quoting import Records, Splitter
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
-from lpdecide.text import quoted
+from lpdecide.util.text import quoted
 
 MAX_LINE = 4_000_000  # characters
 BLOCK = 4_000_000  # characters read at a time

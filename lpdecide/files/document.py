@@ -11,7 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.composer import MaxDepthExceededError
 
 from lpdecide.errors import InputError
-from lpdecide.text import printable, quoted
+from lpdecide.util.text import printable, quoted
 
 MAX_YAML_BYTES = 5_000_000
 MAX_JSON_BYTES = 100_000_000

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lpdecide.errors import InputError
-from lpdecide.text import parse_number, printable, quoted, suggestion
+from lpdecide.util.text import parse_number, printable, quoted, suggestion
 
 _TOLERANCE = 1e-7
 

@@ -12,8 +12,8 @@ from lpdecide.errors import InputError
 from lpdecide.files.rows import open_rows
 from lpdecide.files.writer import Part, write_rows
 from lpdecide.model.sample import PREFIX
-from lpdecide.model.tables import MAX_CLASSES, names_of
-from lpdecide.text import find_name, fold, quoted
+from lpdecide.util.tables import MAX_CLASSES, names_of
+from lpdecide.util.text import find_name, fold, quoted
 
 
 def score_file(

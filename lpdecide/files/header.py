@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lpdecide.errors import InputError
-from lpdecide.text import fold, listing, quoted, suggestion
+from lpdecide.util.text import fold, listing, quoted, suggestion
 
 MAX_COLUMNS = 16_384
 HEADER_ROWS = 100  # the header is looked for in this many rows

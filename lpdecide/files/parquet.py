@@ -18,7 +18,7 @@ from lpdecide.files import arrow
 from lpdecide.files.datasets import Partition
 from lpdecide.files.header import column_names, require_column
 from lpdecide.files.row_batch import Batch, Span
-from lpdecide.text import printable, quoted
+from lpdecide.util.text import printable, quoted
 
 _BUFFER_BYTES = 2**20
 _DECODED_ROWS = 2**17

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lpdecide.errors import InputError
 from lpdecide.files import cells
 from lpdecide.files.header import require_column
-from lpdecide.text import quoted
+from lpdecide.util.text import quoted
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from lpdecide.files.datasets import PARQUET_SUFFIXES, parquet_files
 from lpdecide.files.delimited import Delimited, open_delimited
 from lpdecide.files.header import UNNAMED, Hints, find_column, require_column
 from lpdecide.files.row_batch import Batch
-from lpdecide.text import fold
+from lpdecide.util.text import fold
 
 if TYPE_CHECKING:
     from lpdecide.files.parquet import Parquet, Piece

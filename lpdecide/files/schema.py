@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from lpdecide.errors import InputError
-from lpdecide.text import fold, printable, quoted, suggestion
+from lpdecide.util.text import fold, printable, quoted, suggestion
 
 SOURCES = ("likelihood", "joint", "counts", "scores", "densities")
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from lpdecide.errors import InputError
 from lpdecide.files.rows import Batch, Rows, open_rows
-from lpdecide.model.parallel import dask_client
 from lpdecide.model.payoff import Stakes, amount_names
 from lpdecide.model.problem import Problem, complete_classes
 from lpdecide.model.sample import (
@@ -24,8 +23,9 @@ from lpdecide.model.sample import (
     score_titles,
 )
 from lpdecide.model.sources import Scores
-from lpdecide.model.tables import MAX_CLASSES, Names, names_of
-from lpdecide.text import fold, listing, match_name, match_names, quoted
+from lpdecide.util.parallel import dask_client
+from lpdecide.util.tables import MAX_CLASSES, Names, names_of
+from lpdecide.util.text import fold, listing, match_name, match_names, quoted
 
 if TYPE_CHECKING:
     from lpdecide.files.parquet import Piece

@@ -15,7 +15,7 @@ from lpdecide.errors import InputError
 from lpdecide.files.cells import are_errors, spreadsheet_error
 from lpdecide.files.header import UNNAMED
 from lpdecide.files.rows import Batch, open_rows
-from lpdecide.text import fold, listing, match_name, quoted
+from lpdecide.util.text import fold, listing, match_name, quoted
 
 MAX_CELLS = 2_000_000
 

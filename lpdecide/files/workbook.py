@@ -26,7 +26,7 @@ from lpdecide.files.header import (
     refuse_rows_above,
 )
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
-from lpdecide.text import listing, printable
+from lpdecide.util.text import listing, printable
 
 MAX_CELLS = 20_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000

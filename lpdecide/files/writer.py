@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from lpdecide.atomic import atomic_path
 from lpdecide.errors import InputError
 from lpdecide.files.cells import guard_formulas
 from lpdecide.files.datasets import PARQUET_SUFFIXES
 from lpdecide.files.delimited import Delimited
 from lpdecide.files.rows import Batch, Rows
-from lpdecide.text import fold, printable, quoted
+from lpdecide.util.atomic import atomic_path
+from lpdecide.util.text import fold, printable, quoted
 
 Part = tuple[Batch | None, Mapping[str, ArrayLike | pl.Series]]
 Joined = tuple[Batch | None, pl.DataFrame]

@@ -15,7 +15,7 @@ import polars as pl
 import xlsxwriter
 
 from lpdecide.errors import InputError
-from lpdecide.text import quoted
+from lpdecide.util.text import quoted
 
 MAX_ROWS = 1_048_576
 MAX_COLUMNS = 16_384

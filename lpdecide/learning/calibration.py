@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
-from lpdecide.model.block import Array, one_hot
 from lpdecide.rules.mixture import log_scores
+from lpdecide.util.arrays import Array, one_hot
 
 # The model is a temperature plus a matrix that is pulled towards 0 with the weight of this many
 # rows. Few rows then only sharpen or soften the scores, and many can also mix them.

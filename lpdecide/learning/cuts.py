@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from lpdecide.core.block import Block
 from lpdecide.learning.thresholds import Curve, Thresholds
 from lpdecide.learning.whole import pick_whole
-from lpdecide.model.block import Array, Block, one_hot
+from lpdecide.lp.backends import Settings
+from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import objective_value
 from lpdecide.rules.steps import Steps
 from lpdecide.rules.table import TableRule
 from lpdecide.solvers.answer import Answer, NoRule
-from lpdecide.solvers.backends import Settings
-from lpdecide.solvers.program import Program
 from lpdecide.solvers.ratios import optimum
+from lpdecide.util.arrays import Array, one_hot
 
 _MOST_CUTS = 1_000
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from lpdecide.errors import InputError
 from lpdecide.learning.rows import counts_of
-from lpdecide.model.block import Array
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.text import listing
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import listing
 
 # Scores that say nothing fall this many standard errors short once in a thousand samples.
 _CLEAR = 3.1

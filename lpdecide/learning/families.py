@@ -7,15 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpdecide.model.block import Array, Block
+from lpdecide.core.argmin import Link, regrets
+from lpdecide.core.block import Block
+from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import Rate, right_actions
-from lpdecide.rules.chain import Link, regrets
 from lpdecide.rules.mixture import Choice
 from lpdecide.solvers.formulation import padded
-from lpdecide.solvers.program import Program
-from lpdecide.text import cut_off, shown
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import cut_off, shown
 
 _MOST_RATES, _MOST_CLASSES = 8, 50
 # A trace of the charge falls on every class, so that rows with a score of exactly 0 are still put

@@ -17,7 +17,6 @@ from lpdecide.learning.search import Search
 from lpdecide.learning.thresholds import Thresholds
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import objective_value
-from lpdecide.model.parallel import one_blas_thread
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores
 from lpdecide.results.evaluation import Evaluation, counted
@@ -26,7 +25,8 @@ from lpdecide.rules.table import TableRule
 from lpdecide.solvers.answer import Answer, NoRule
 from lpdecide.solvers.conflict import explained
 from lpdecide.solvers.solve import best_rule, information, solution
-from lpdecide.text import percent
+from lpdecide.util.parallel import one_blas_thread
+from lpdecide.util.text import percent
 
 FOLDS = 5
 

@@ -18,7 +18,6 @@ import numpy as np
 from lpdecide.errors import InputError, SolverError
 from lpdecide.learning.families import Family, charged
 from lpdecide.learning.rows import on_rows
-from lpdecide.model.block import Array, frozen, one_hot
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import Limit
@@ -29,7 +28,8 @@ from lpdecide.rules.draws import drawn
 from lpdecide.rules.mixture import MixtureRule
 from lpdecide.solvers.answer import Answer, NoRule
 from lpdecide.solvers.formulation import formulate
-from lpdecide.text import listing, percent, printable
+from lpdecide.util.arrays import Array, frozen, one_hot
+from lpdecide.util.text import listing, percent, printable
 
 Fit = Callable[[Goal], Answer]
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpdecide.model.block import Array
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores
 from lpdecide.results.intervals import rows_per_weight, weight_sums
+from lpdecide.util.arrays import Array
 
 
 def sample_of(problem: Problem) -> Sample:

@@ -16,27 +16,28 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from lpdecide.core.argmin import Link, candidates, first_of, regrets
+from lpdecide.core.block import Block
 from lpdecide.errors import SolverError
 from lpdecide.learning.calibration import fit_calibration
 from lpdecide.learning.families import Family, Sweep, one_class_families, plain_families
 from lpdecide.learning.rows import counts_of, folds_of, in_order
 from lpdecide.learning.whole import best_single, pick_whole
-from lpdecide.model.block import Array, Block, frozen
+from lpdecide.lp.backends import Settings
+from lpdecide.lp.certificate import meets_limits
+from lpdecide.lp.lexicographic import cleaned
+from lpdecide.lp.master import Mix, mix
+from lpdecide.lp.prices import dual_prices, per_unit_of_bound
+from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.rules.base import Job
-from lpdecide.rules.chain import Link, candidates, first_of, regrets
 from lpdecide.rules.mixture import Choice, MixtureRule, recalibrated
 from lpdecide.solvers.answer import Answer, NoRule, Unsolved
-from lpdecide.solvers.backends import Settings
-from lpdecide.solvers.certificate import meets_limits
 from lpdecide.solvers.losses import even_regret, per_row
-from lpdecide.solvers.master import Mix, mix
-from lpdecide.solvers.prices import dual_prices, per_unit_of_bound
-from lpdecide.solvers.program import Program
 from lpdecide.solvers.ratios import optimum
-from lpdecide.solvers.stages import cleaned
+from lpdecide.util.arrays import Array, frozen
 
 _FOLDS = 3
 _ROUNDS, _ROUNDS_PER_PRICE, _PATIENCE = 30, 5, 3

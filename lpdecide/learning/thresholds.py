@@ -13,8 +13,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.optimize import isotonic_regression, linprog
 
+from lpdecide.core.block import Block
 from lpdecide.errors import SolverError
-from lpdecide.model.block import Array, Block, frozen
+from lpdecide.lp.certificate import meets_limits
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
@@ -22,8 +23,8 @@ from lpdecide.model.sources import Table
 from lpdecide.rules.base import Job
 from lpdecide.rules.steps import StepRule, Steps, rows_by_group, second_score
 from lpdecide.solvers.answer import Answer
-from lpdecide.solvers.certificate import meets_limits
 from lpdecide.solvers.formulation import formulate
+from lpdecide.util.arrays import Array, frozen
 
 _CALIBRATION_POINTS = 20
 

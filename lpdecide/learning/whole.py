@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from lpdecide.model.block import Array, one_hot
-from lpdecide.solvers.backends import Settings
-from lpdecide.solvers.master import mix
-from lpdecide.solvers.program import Program
+from lpdecide.lp.backends import Settings
+from lpdecide.lp.master import mix
+from lpdecide.lp.program import Program
+from lpdecide.util.arrays import Array, one_hot
 
 # The options are only candidates, so a long search among them would prove nothing.
 _MOST_SECONDS = 5.0

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, frozen
 from lpdecide.model.grammar import as_limit, parse_rate
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import Limit, Rate
-from lpdecide.model.tables import Names, aligned, by_class, numbers
-from lpdecide.text import parse_number, printable, quoted, suggestion
+from lpdecide.util.arrays import Array, frozen
+from lpdecide.util.tables import Names, aligned, by_class, numbers
+from lpdecide.util.text import parse_number, printable, quoted, suggestion
 
 BACKENDS = ("auto", "cvxpy", "scipy", "enumerate")
 MAX_LIMITS = 5_000

@@ -6,7 +6,7 @@ import re
 
 from lpdecide.errors import InputError
 from lpdecide.model.rates import NAMED, PLAIN, Limit, Rate, gap
-from lpdecide.text import parse_number, quoted, suggestion
+from lpdecide.util.text import parse_number, quoted, suggestion
 
 MAX_LENGTH = 2_000
 

@@ -1,15 +1,15 @@
-"""Read rates and objectives off a tally. See `lpdecide.model.block` for the shapes."""
+"""Read rates and objectives off a tally. See `lpdecide.core.block` for the shapes."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import Rate
-from lpdecide.text import listing, printable
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import listing, printable
 
 
 def rate_tables(problem: Problem, rate: Rate) -> tuple[Array, Array]:

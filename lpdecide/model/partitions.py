@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from lpdecide.errors import InputError
-from lpdecide.model.parallel import is_dask
 from lpdecide.model.sample import Sample, read_sample
 from lpdecide.model.sources import Scores
-from lpdecide.model.tables import Names
+from lpdecide.util.parallel import is_dask
+from lpdecide.util.tables import Names
 
 
 def dask_scores(scores: Any, classes: Names, amounts: Names, columns: dict[str, Any]) -> Scores:

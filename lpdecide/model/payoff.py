@@ -9,10 +9,10 @@ from typing import Any, TypedDict
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, frozen
 from lpdecide.model.rates import right_actions
-from lpdecide.model.tables import MAX_ACTIONS, Names, by_class, column_names, matrix, names_of
-from lpdecide.text import match_names, quoted
+from lpdecide.util.arrays import Array, frozen
+from lpdecide.util.tables import MAX_ACTIONS, Names, by_class, column_names, matrix, names_of
+from lpdecide.util.text import match_names, quoted
 
 
 class Stakes(TypedDict, total=False):

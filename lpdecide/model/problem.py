@@ -9,10 +9,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from lpdecide import notebook
+from lpdecide.core.block import Block
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, Block, frozen
-from lpdecide.model.parallel import is_dask
 from lpdecide.model.partitions import dask_scores
 from lpdecide.model.payoff import Payoff, Stakes, amount_names, read_payoff
 from lpdecide.model.sample import (
@@ -24,7 +22,10 @@ from lpdecide.model.sample import (
     score_classes,
 )
 from lpdecide.model.sources import Scores, Source, Table
-from lpdecide.model.tables import (
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array, frozen
+from lpdecide.util.parallel import is_dask
+from lpdecide.util.tables import (
     MAX_CLASSES,
     Names,
     by_class,
@@ -34,7 +35,7 @@ from lpdecide.model.tables import (
     names_of,
     read_prior,
 )
-from lpdecide.text import listing, match_name, match_names, quoted
+from lpdecide.util.text import listing, match_name, match_names, quoted
 
 # Smaller arrays are copied, so that changing them later cannot change the problem.
 _COPIED_NUMBERS = 2**20
@@ -201,7 +202,7 @@ class Problem:
         A density is a frozen ``scipy.stats`` distribution (continuous, counted or multivariate
         normal), a pair ``(function, (low, high))``, or a dict as in a case file.
         """
-        from lpdecide.model.densities import read_densities
+        from lpdecide.densities.distributions.reading import read_densities
 
         return cls.build(*read_densities(densities), prior, False, **stakes)
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
-from lpdecide.text import find_name, parse_number, printable
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import find_name, parse_number, printable
 
 # Each kind of rate, with the keyword of its optional second argument.
 NAMED = {"miss": "", "false_alarm": "", "recall": "", "precision": "action", "share": "among"}

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from lpdecide.core.block import Block
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, Block, pick
-from lpdecide.model.tables import MAX_MAGNITUDE, Names, names_of, rounding_allowance
-from lpdecide.text import listing, match_name, match_names, quoted, suggestion
+from lpdecide.util.arrays import Array, pick
+from lpdecide.util.tables import MAX_MAGNITUDE, Names, names_of, rounding_allowance
+from lpdecide.util.text import listing, match_name, match_names, quoted, suggestion
 
 PREFIX = "p_"
 # Scores computed in half precision miss 1 by up to this much, with no rounding to show for it.

@@ -10,11 +10,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from lpdecide.core.block import Block
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, Block, slices
-from lpdecide.model.parallel import on_threads, on_workers
 from lpdecide.model.sample import Sample
-from lpdecide.model.tables import Names
+from lpdecide.util.arrays import Array, slices
+from lpdecide.util.parallel import on_threads, on_workers
+from lpdecide.util.tables import Names
 
 MAX_GROUPS = 2_000
 _PART_NUMBERS = 2**18
@@ -23,7 +24,7 @@ _PART_NUMBERS = 2**18
 class Source(Protocol):
     @property
     def mass(self) -> Array:
-        """The total weight in each group and column: (groups, D). See `lpdecide.model.block`."""
+        """The total weight in each group and column: (groups, D). See `lpdecide.core.block`."""
 
     @property
     def groups(self) -> Names:

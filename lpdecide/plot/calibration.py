@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores
@@ -14,6 +13,7 @@ from lpdecide.plot import style
 from lpdecide.plot.scores import leading_score, score_name
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.results.intervals import binomial_bounds, rows_per_weight, weight_sums
+from lpdecide.util.arrays import Array
 
 _BINS = 10
 

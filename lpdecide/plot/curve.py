@@ -12,7 +12,7 @@ from lpdecide.errors import LpdecideError
 from lpdecide.model.sources import Table
 from lpdecide.plot import style
 from lpdecide.sweeps import Sweep
-from lpdecide.text import percent
+from lpdecide.util.text import percent
 
 # A longer table has more corners than the eye can tell from the line through the steps.
 _MOST_MEASUREMENTS = 30

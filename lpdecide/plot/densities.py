@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from lpdecide.model.block import Array
-from lpdecide.model.line import Line
+from lpdecide.densities.distributions.line import Line
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import right_actions
-from lpdecide.model.tables import Names
 from lpdecide.plot import style
 from lpdecide.plot.names import labels
 from lpdecide.rules.intervals import Regions
+from lpdecide.util.arrays import Array
+from lpdecide.util.tables import Names
 
 _CELLS = 300
 

@@ -12,10 +12,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lpdecide.atomic import atomic_path
 from lpdecide.errors import InputError
 from lpdecide.plot.style import own_axes
-from lpdecide.text import printable
+from lpdecide.util.atomic import atomic_path
+from lpdecide.util.text import printable
 
 Plot = Callable[[Any, Axes], Axes]
 

@@ -8,15 +8,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lpdecide.api import solve
-from lpdecide.model.block import Array
+from lpdecide.lp.enumeration import enumerate_rules
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Table
 from lpdecide.plot import style
 from lpdecide.plot.hull import envelope, reachable
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.results.solution import Solution
-from lpdecide.solvers.enumeration import enumerate_rules
-from lpdecide.text import figure, percent, shown
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import figure, percent, shown
 
 _MOST_LINES = 32
 _MOST_DOTS = 1_024

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from lpdecide.model.block import Array
 from lpdecide.plot import style
 from lpdecide.plot.names import labels
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.rules.table import TableRule
-from lpdecide.text import percent
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import percent
 
 _MOST_NAMED = 50
 _MOST_NUMBERED = 30

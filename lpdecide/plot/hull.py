@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from lpdecide.densities.distributions.line import Line
+from lpdecide.densities.distributions.normals import Normals
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
-from lpdecide.model.line import Line
-from lpdecide.model.normals import Normals
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores, Table
+from lpdecide.util.arrays import Array
 
 _MOST_ROWS = 1_000_000
 _CELLS = 2_000

@@ -9,7 +9,7 @@ from functools import cache
 from matplotlib import font_manager
 from rich.cells import cell_len
 
-from lpdecide.text import printable, shown
+from lpdecide.util.text import printable, shown
 
 # matplotlib ships the first. The others are the usual fonts for Chinese, Japanese and Korean.
 _FAMILIES = (

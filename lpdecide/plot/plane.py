@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 
-from lpdecide.model.block import Array
-from lpdecide.model.tables import Names
 from lpdecide.plot import style
 from lpdecide.plot.names import labels
 from lpdecide.rules.normal import NormalRule
+from lpdecide.util.arrays import Array
+from lpdecide.util.tables import Names
 
 GRID = 400
 

@@ -6,9 +6,9 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from lpdecide.densities.distributions.line import Line
+from lpdecide.densities.distributions.normals import Normals
 from lpdecide.errors import InputError
-from lpdecide.model.line import Line
-from lpdecide.model.normals import Normals
 from lpdecide.plot import style
 from lpdecide.plot.densities import draw_densities
 from lpdecide.plot.heat import draw_table
@@ -19,7 +19,7 @@ from lpdecide.rules.intervals import IntervalRule
 from lpdecide.rules.normal import NormalRule, RatioRule
 from lpdecide.rules.scores import ScoreRule
 from lpdecide.rules.table import TableRule
-from lpdecide.text import shown
+from lpdecide.util.text import shown
 
 
 def rule(result: Evaluation, ax: Axes | None = None) -> Axes:

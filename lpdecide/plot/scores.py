@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import right_actions
 from lpdecide.model.sample import Sample
@@ -19,6 +18,7 @@ from lpdecide.plot.names import labels
 from lpdecide.plot.plane import GRID, draw_regions
 from lpdecide.rules.scores import ScoreRule
 from lpdecide.rules.steps import second_score
+from lpdecide.util.arrays import Array
 
 _MOST_GROUPS = 8
 _MOST_ACTIONS = 7

@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter
 
 from lpdecide.errors import InputError
 from lpdecide.plot.names import families, labels, wrapped
-from lpdecide.text import percent
+from lpdecide.util.text import percent
 
 Subject = TypeVar("Subject")
 

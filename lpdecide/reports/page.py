@@ -10,10 +10,10 @@ from pathlib import Path
 import jinja2
 
 from lpdecide import __version__
-from lpdecide.atomic import write_text
 from lpdecide.batch import Outcome
 from lpdecide.reports.sections import Entry, section_of
-from lpdecide.text import printable
+from lpdecide.util.atomic import write_text
+from lpdecide.util.text import printable
 
 # A case takes about 3 kB in words, and 150 kB and a few seconds with its plots.
 MOST_WRITTEN_OUT = 200

@@ -20,7 +20,7 @@ from lpdecide.reports.repairs import repairs
 from lpdecide.results import summary
 from lpdecide.results.evaluation import Evaluation, LimitResult
 from lpdecide.results.solution import Clash, Solution
-from lpdecide.text import figure, percent, percent_beside, shown
+from lpdecide.util.text import figure, percent, percent_beside, shown
 
 # The first row holds the titles.
 Rows = list[list[str]]

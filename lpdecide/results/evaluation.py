@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide import notebook
-from lpdecide.model.block import Array, ReadOnly, frozen
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import conditional_payoff, objective_value, rate_value
 from lpdecide.model.problem import Problem
@@ -21,7 +19,9 @@ from lpdecide.results import summary
 from lpdecide.results.intervals import Interval, Spread
 from lpdecide.rules.base import Rule, same_names
 from lpdecide.rules.scores import ScoreRule
-from lpdecide.text import figure
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array, ReadOnly, frozen
+from lpdecide.util.text import figure
 
 ByName = dict[Hashable, Any]
 

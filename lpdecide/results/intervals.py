@@ -7,12 +7,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lpdecide.model.block import Array, ReadOnly
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import conditional_payoff, prior_bounds, rate_tables, worst_prior
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import Rate
 from lpdecide.model.sample import Sample
+from lpdecide.util.arrays import Array, ReadOnly
 
 Interval = tuple[float, float]
 

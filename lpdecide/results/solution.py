@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from lpdecide.model.block import Array
 from lpdecide.model.rates import Limit
 from lpdecide.results import summary
 from lpdecide.results.evaluation import ByName, Evaluation, LimitResult, nested, present
 from lpdecide.rules.table import TableRule
-from lpdecide.text import figure
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import figure
 
 _MOST_STEPS = 4
 

@@ -10,7 +10,7 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores
 from lpdecide.rules.words import shortened
-from lpdecide.text import figure, listing, percent, printable, shown
+from lpdecide.util.text import figure, listing, percent, printable, shown
 
 if TYPE_CHECKING:
     from lpdecide.results.evaluation import Evaluation, LimitResult

@@ -10,18 +10,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lpdecide import notebook
+from lpdecide.core.block import Block
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, Block, ReadOnly, slices
 from lpdecide.model.goal import Goal
-from lpdecide.model.parallel import on_threads
 from lpdecide.model.payoff import Payoff
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores
-from lpdecide.model.tables import Names
 from lpdecide.rules.capacity import capacities, within_capacity
 from lpdecide.rules.draws import Draws, Seed
-from lpdecide.text import listing
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array, ReadOnly, slices
+from lpdecide.util.parallel import on_threads
+from lpdecide.util.tables import Names
+from lpdecide.util.text import listing
 
 
 @dataclass(frozen=True, eq=False)

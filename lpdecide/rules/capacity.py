@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
 from lpdecide.model.rates import Limit
-from lpdecide.model.tables import Names
 from lpdecide.rules.draws import drawn
-from lpdecide.text import find_name
+from lpdecide.util.arrays import Array
+from lpdecide.util.tables import Names
+from lpdecide.util.text import find_name
 
 
 def capacities(limits: Sequence[Limit], actions: Names, rows: int) -> dict[int, int]:

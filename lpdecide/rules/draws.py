@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
+from lpdecide.util.arrays import Array
 
 Seed = int | np.random.Generator | None
 

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lpdecide import notebook
+from lpdecide.densities.distributions.line import Line
+from lpdecide.densities.distributions.marginals import LISTED_COUNTS
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, frozen
-from lpdecide.model.line import Line
-from lpdecide.model.marginals import LISTED_COUNTS
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Place
-from lpdecide.model.tables import Names
 from lpdecide.rules import stored, words
 from lpdecide.rules.base import Job
 from lpdecide.rules.measured import MeasuredRule, stored_specs
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array, frozen
+from lpdecide.util.tables import Names
 
 
 class Regions(NamedTuple):

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from lpdecide.core.block import Block
+from lpdecide.densities.distributions.line import Line
+from lpdecide.densities.distributions.normals import Normals
+from lpdecide.densities.distributions.reading import read_densities
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, Block
-from lpdecide.model.densities import read_densities
-from lpdecide.model.line import Line
-from lpdecide.model.normals import Normals
 from lpdecide.model.sample import Place, column_titles, named_column, row_number
-from lpdecide.model.tables import MAX_MAGNITUDE
 from lpdecide.rules.base import Job, Rule
-from lpdecide.text import listing, match_name
+from lpdecide.util.arrays import Array
+from lpdecide.util.tables import MAX_MAGNITUDE
+from lpdecide.util.text import listing, match_name
 
 Specs = tuple[Mapping[str, Any] | None, ...]
 

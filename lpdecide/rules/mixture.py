@@ -8,13 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from lpdecide.model.block import Array, Block
+from lpdecide.core.argmin import Link, candidates, first_choice
+from lpdecide.core.block import Block
 from lpdecide.model.sample import Sample
 from lpdecide.rules import stored
 from lpdecide.rules.base import Job
-from lpdecide.rules.chain import Link, candidates, first_choice
 from lpdecide.rules.scores import ScoreRule
-from lpdecide.text import percent, printable, shown
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import percent, printable, shown
 
 # Scores are often rounded to six decimals, so a smaller one says no more than this does.
 _LEAST_SCORE = 5e-7

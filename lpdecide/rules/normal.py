@@ -10,10 +10,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lpdecide import notebook
+from lpdecide.densities.distributions.normals import Normals, Quadric, difference
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array
-from lpdecide.model.normals import Normals, Quadric, difference
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.rules import words
@@ -21,7 +19,9 @@ from lpdecide.rules.base import Job
 from lpdecide.rules.intervals import Regions
 from lpdecide.rules.measured import MeasuredRule, stored_specs
 from lpdecide.rules.priced import PricedRule
-from lpdecide.text import shown
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import shown
 
 _MOST_TERMS = 10
 _MOST_LISTED_NUMBERS = 2_000_000

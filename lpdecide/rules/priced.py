@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from lpdecide.model.block import Array, Block, one_hot
+from lpdecide.core.argmin import Link, candidates, first_choice, tied_rows
+from lpdecide.core.block import Block
 from lpdecide.model.sample import Sample
 from lpdecide.rules import stored
 from lpdecide.rules.base import Job
-from lpdecide.rules.chain import Link, candidates, first_choice, tied_rows
 from lpdecide.rules.scores import ScoreRule
-from lpdecide.text import find_name
+from lpdecide.util.arrays import Array, one_hot
+from lpdecide.util.text import find_name
 
 # A group, and the actions that tie for a row of it.
 Pattern = tuple[int, tuple[int, ...]]

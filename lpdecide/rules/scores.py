@@ -10,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide import notebook
+from lpdecide.core.argmin import Link
+from lpdecide.core.block import Block
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, Block
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample, as_table, column_titles, read_sample
 from lpdecide.model.sources import Scores
 from lpdecide.rules import words
 from lpdecide.rules.base import Rule, same_names
-from lpdecide.rules.chain import Link
-from lpdecide.text import figure, match_name, shown
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import figure, match_name, shown
 
 _MOST_TERMS = 24
 

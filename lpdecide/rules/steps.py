@@ -8,13 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from lpdecide import notebook
-from lpdecide.model.block import Array, Block
+from lpdecide.core.block import Block
 from lpdecide.model.sample import Sample
 from lpdecide.rules import stored, words
 from lpdecide.rules.base import Job
 from lpdecide.rules.scores import ScoreRule
-from lpdecide.text import cut_off, shown
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import cut_off, shown
 
 
 def second_score(sample: Sample) -> Array:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide.atomic import write_text
 from lpdecide.errors import InputError
 from lpdecide.model.goal import Goal, read_goal
 from lpdecide.model.payoff import Payoff
@@ -23,7 +22,8 @@ from lpdecide.rules.normal import DiscriminantRule, RatioRule
 from lpdecide.rules.priced import PricedRule
 from lpdecide.rules.steps import StepRule
 from lpdecide.rules.table import TableRule
-from lpdecide.text import printable, quoted, read_document
+from lpdecide.util.atomic import write_text
+from lpdecide.util.text import printable, quoted, read_document
 
 FORMAT = "lpdecide rule"
 VERSION = 1

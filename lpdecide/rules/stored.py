@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide.model.block import Array, frozen
-from lpdecide.model.tables import Names, names_of
+from lpdecide.util.arrays import Array, frozen
+from lpdecide.util.tables import Names, names_of
 
 
 def array(value: Any, *shape: int) -> Array:

@@ -8,17 +8,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from lpdecide import notebook
+from lpdecide.core.block import Block
 from lpdecide.errors import InputError
-from lpdecide.model.block import Array, Block, frozen
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Coded, named_column, row_number
 from lpdecide.model.sources import Table
-from lpdecide.model.tables import Names, aligned, distribution, numbers
 from lpdecide.rules import stored, words
 from lpdecide.rules.base import Job, Rule
-from lpdecide.text import find_name, quoted, shown
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array, frozen
+from lpdecide.util.tables import Names, aligned, distribution, numbers
+from lpdecide.util.text import find_name, quoted, shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)

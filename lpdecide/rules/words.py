@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lpdecide.model.block import Array
-from lpdecide.model.tables import Names
-from lpdecide.text import cut_off, percent, shown
+from lpdecide.util.arrays import Array
+from lpdecide.util.tables import Names
+from lpdecide.util.text import cut_off, percent, shown
 
 MOST_LINES = 12
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lpdecide.model.block import Array
 from lpdecide.rules.base import Rule
+from lpdecide.util.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

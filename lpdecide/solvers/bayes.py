@@ -6,17 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from lpdecide.model.block import Array, Block, frozen
+from lpdecide.core.argmin import candidates, first_choice
+from lpdecide.core.block import Block
+from lpdecide.core.passes import audit, over_blocks
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Table
 from lpdecide.rules.base import Job, Rule
-from lpdecide.rules.chain import candidates, first_choice
 from lpdecide.rules.priced import PricedRule
 from lpdecide.rules.table import TableRule
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.losses import bayes_regret, even_regret, per_row, weighted
-from lpdecide.solvers.passes import audit, over_blocks
+from lpdecide.util.arrays import Array, frozen
 
 
 def bayes_rule(problem: Problem, goal: Goal) -> Answer:

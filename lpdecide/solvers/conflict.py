@@ -14,7 +14,7 @@ from lpdecide.model.rates import Limit, share
 from lpdecide.results.solution import Clash
 from lpdecide.rules.words import shortened
 from lpdecide.solvers.answer import Answer, NoRule
-from lpdecide.text import percent_beside, printable
+from lpdecide.util.text import percent_beside, printable
 
 # With more limits than this many subsets cover, the set is one from which none can be dropped.
 _MOST_SUBSETS = 130

@@ -8,15 +8,15 @@ from decimal import Decimal
 import numpy as np
 from scipy import sparse
 
-from lpdecide.model.block import Array
+from lpdecide.core.argmin import Link, regrets
+from lpdecide.lp.program import Program
+from lpdecide.lp.terms import Gap, Term, Worst
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import group_totals, prior_bounds, rate_tables
 from lpdecide.model.problem import Problem
 from lpdecide.model.rates import Limit, Rate
-from lpdecide.rules.chain import Link, regrets
 from lpdecide.solvers.losses import bayes_loss, bayes_regret, even_regret, weighted
-from lpdecide.solvers.program import Program
-from lpdecide.solvers.terms import Gap, Term, Worst
+from lpdecide.util.arrays import Array
 
 
 def formulate(problem: Problem, goal: Goal, tables: Sequence[Array] = ()) -> Program:

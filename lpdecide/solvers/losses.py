@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpdecide.model.block import Array
+from lpdecide.core.argmin import Link, regrets
 from lpdecide.model.problem import Problem
-from lpdecide.rules.chain import Link, regrets
+from lpdecide.util.arrays import Array
 
 
 def weighted(problem: Problem, table: Array, by_class: Array) -> Array:

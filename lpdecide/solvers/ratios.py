@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from lpdecide.errors import SolverError
-from lpdecide.model.block import Array
+from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import rate_tables, rate_value
 from lpdecide.model.problem import Problem
@@ -14,7 +14,7 @@ from lpdecide.model.rates import Rate
 from lpdecide.model.sources import Table
 from lpdecide.solvers.answer import Answer, NoRule
 from lpdecide.solvers.formulation import formulate
-from lpdecide.solvers.program import Program
+from lpdecide.util.arrays import Array
 
 # Solves a program, perhaps from a guess at its duals.
 Solver = Callable[[Program, Array | None], Answer]

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from lpdecide.errors import SolverError
-from lpdecide.model.block import Array
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.results.solution import Solution
 from lpdecide.solvers.answer import Answer, NoRule
 from lpdecide.solvers.bayes import bayes_rule, information
+from lpdecide.util.arrays import Array
 
 
 def best_rule(problem: Problem, goal: Goal, start: Array | None = None) -> Answer:
@@ -20,9 +20,9 @@ def best_rule(problem: Problem, goal: Goal, start: Array | None = None) -> Answe
     if goal.is_plain_bayes and goal.backend != "enumerate":
         return bayes_rule(problem, goal)
     # These load scipy, which a Bayes rule does without.
-    from lpdecide.solvers.enumeration import require_small
-    from lpdecide.solvers.integer import solve_whole
-    from lpdecide.solvers.linear import solve_linear
+    from lpdecide.lp.enumeration import require_small
+    from lpdecide.lp.integer import solve_whole
+    from lpdecide.lp.linear import solve_linear
     from lpdecide.solvers.ratios import optimum
 
     if goal.backend == "enumerate":

@@ -109,7 +109,7 @@ def test_a_signal_ends_a_mixed_integer_program(stop, backend, tmp_path):
     code = f"""
 import sys
 from lpdecide.cli import main
-from lpdecide.solvers import backends
+from lpdecide.lp import backends
 solve = backends.by_{backend}
 def announced(lp, settings):
     if lp.integers:

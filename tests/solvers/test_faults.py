@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lpdecide as lpd
-from lpdecide.solvers import backends
+from lpdecide.lp import backends
 from tests.solvers.tasks import ordinary, verdict
 
 ALARM = lpd.Problem.from_likelihood(

@@ -165,7 +165,7 @@ def test_sample_and_band_equals_refinement_on_distinct_rows(situation, tmp_path,
     rows = SITUATIONS[situation](drawn(60_000, random), random)
     solution = solved(rows)
     assert_delivers(solution, rows, tmp_path)
-    monkeypatch.setattr("lpdecide.solvers.band.BAND_FROM_ROWS", np.inf)
+    monkeypatch.setattr("lpdecide.lp.screening.BAND_FROM_ROWS", np.inf)
     assert solution.value == pytest.approx(solved(rows).value, rel=1e-9, abs=1e-12)
 
 

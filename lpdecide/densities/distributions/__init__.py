@@ -1,0 +1,1 @@
+"""The densities that users give, and their integrals."""

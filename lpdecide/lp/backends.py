@@ -1,0 +1,151 @@
+"""HiGHS through cvxpy or through scipy. Neither one's word is taken: see `certificate`."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lpdecide.solvers.answer import Unsolved
+from lpdecide.util.arrays import Array
+from lpdecide.util.parallel import interruptibly
+
+# cvxpy numbers its expressions from one counter that has no lock of its own.
+_CVXPY = threading.Lock()
+# An LP of up to this many entries is solved before anyone could press Ctrl-C.
+_BRIEF_ENTRIES = 50_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One attempt. ``shrink`` says how small the optimum is taken to be beside the largest loss.
+
+    ``compact`` leaves out each row's first action. That is quicker, and less exact for tiny caps.
+    """
+
+    backend: str = "auto"
+    presolve: bool = False
+    shrink: float = 1.0
+    interior: bool = False
+    polish: bool = True
+    compact: bool = False
+    time_limit: float = 60.0
+
+
+@dataclass(frozen=True, eq=False)
+class LinearProgram:
+    """Minimise ``cost @ x`` with ``matrix @ x <= bound``, or == in the last ``equalities`` rows.
+
+    The first ``integers`` variables are whole numbers.
+    """
+
+    cost: Array
+    matrix: sparse.csr_array
+    bound: Array
+    equalities: int
+    low: Array
+    high: Array
+    integers: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Vertex:
+    """``x`` is None if the back end calls the program infeasible. ``duals`` are at least 0."""
+
+    backend: str
+    x: Array | None = None
+    duals: Array | None = None
+
+
+def solve_lp(lp: LinearProgram, settings: Settings) -> Vertex:
+    if lp.integers or lp.matrix.nnz > _BRIEF_ENTRIES:
+        return interruptibly(partial(_by_either, lp, settings))
+    return _by_either(lp, settings)
+
+
+def _by_either(lp: LinearProgram, settings: Settings) -> Vertex:
+    if settings.backend in ("auto", "cvxpy"):
+        try:
+            return by_cvxpy(lp, settings)
+        except Exception as error:  # A broken cvxpy or HiGHS can raise anything.
+            if settings.backend == "cvxpy":
+                raise Unsolved(f"cvxpy failed: {error}") from error
+    return by_scipy(lp, settings)
+
+
+def _options(lp: LinearProgram, settings: Settings) -> dict[str, Any]:
+    options: dict[str, Any] = {
+        "primal_feasibility_tolerance": 1e-10,
+        "dual_feasibility_tolerance": 1e-10,
+        "small_matrix_value": 1e-12,
+    }
+    if lp.integers:
+        options |= {"time_limit": settings.time_limit, "mip_rel_gap": 1e-10, "mip_abs_gap": 1e-9}
+        options["mip_feasibility_tolerance"] = 1e-9
+    return options
+
+
+def _steps(lp: LinearProgram, settings: Settings) -> int:
+    """Far more iterations than either method needs. On hostile numbers they can run for ever."""
+    return 1_000 if settings.interior else 10_000 + 100 * sum(lp.matrix.shape)
+
+
+def by_cvxpy(lp: LinearProgram, settings: Settings) -> Vertex:
+    import cvxpy
+
+    options = _options(lp, settings)
+    if not lp.integers:
+        options["presolve"] = "on" if settings.presolve else "off"
+        options["ipm_iteration_limit"] = options["simplex_iteration_limit"] = _steps(lp, settings)
+        options["solver"] = "ipm" if settings.interior else "simplex"
+    capped = len(lp.bound) - lp.equalities
+    with _CVXPY:
+        whole = (np.arange(lp.integers),) if lp.integers else False
+        x = cvxpy.Variable(len(lp.cost), bounds=[lp.low, lp.high], integer=whole)
+        constraints = []
+        if capped:
+            rows = lp.matrix[:capped] if lp.equalities else lp.matrix
+            constraints.append(rows @ x <= lp.bound[:capped])
+        if lp.equalities:
+            constraints.append(lp.matrix[capped:] @ x == lp.bound[capped:])
+        problem = cvxpy.Problem(cvxpy.Minimize(lp.cost @ x), constraints)
+        # These steps are Problem.solve without the warnings about statuses that we check anyway.
+        data, chain, inverse = problem.get_problem_data(cvxpy.HIGHS)
+    raw = chain.solve_via_data(problem, data, solver_opts={"highs_options": options})
+    result = chain.invert(raw, inverse)
+    if "infeasible" in result.status:
+        return Vertex("cvxpy")
+    if result.status != "optimal" and not (lp.integers and result.status == "user_limit"):
+        raise Unsolved(f"its status was {result.status}")
+    duals = result.dual_vars[constraints[0].id] if capped and not lp.integers else np.zeros(capped)
+    return Vertex("cvxpy", np.ravel(result.primal_vars[x.id]), np.ravel(duals))
+
+
+def by_scipy(lp: LinearProgram, settings: Settings) -> Vertex:
+    from scipy.optimize import linprog
+
+    # scipy hands the options that it does not know on to HiGHS, and says so.
+    warnings.filterwarnings("ignore", "Unrecognized options detected.*small_matrix_value")
+    capped = len(lp.bound) - lp.equalities
+    result = linprog(
+        lp.cost,
+        lp.matrix[:capped],
+        lp.bound[:capped],
+        lp.matrix[capped:],
+        lp.bound[capped:],
+        np.column_stack([lp.low, lp.high]),
+        method="highs" if lp.integers else "highs-ipm" if settings.interior else "highs-ds",
+        options=_options(lp, settings)
+        | ({} if lp.integers else {"presolve": settings.presolve, "maxiter": _steps(lp, settings)}),
+        integrality=np.arange(len(lp.cost)) < lp.integers if lp.integers else None,
+    )
+    if result.status == 2:
+        return Vertex("scipy")
+    if result.x is None or (result.status != 0 and not lp.integers):
+        raise Unsolved(f"scipy failed: {result.message}")
+    return Vertex("scipy", result.x, np.zeros(capped) if lp.integers else -result.ineqlin.marginals)
