@@ -3,34 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from lpdecide.errors import InputError, LpdecideError
+from lpdecide.densities.words import details
+from lpdecide.errors import InputError, LpdecideError, SolverError
+from lpdecide.lp.outcome import NoRule
+from lpdecide.model.features import Features
 from lpdecide.model.goal import Case, Goal, Objective, read_goal
+from lpdecide.model.measures import Limit
+from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import Limit
 from lpdecide.model.sources import Scores, Table
 from lpdecide.results.evaluation import Evaluation, evaluated
 from lpdecide.results.solution import Solution
-from lpdecide.rules.base import Rule
-from lpdecide.rules.table import TableRule
-from lpdecide.solvers.solve import solve_exact
+from lpdecide.rules.rule import as_rule
+from lpdecide.solvers.answer import Answer, Fit
+from lpdecide.solvers.conflict import explained
+from lpdecide.solvers.rows import best_rule, information
 from lpdecide.util.arrays import Array
 from lpdecide.util.parallel import one_blas_thread
 
-if TYPE_CHECKING:
-    from lpdecide.learning.fit import Learner
-
 Limits = Iterable[Limit | str] | Limit | str | None
 
+# Up to this size, a summary may solve the problem a few more times.
 _QUICK_NUMBERS = 500_000
-_UNCHECKED = (
-    "These rates trust the scores, which no labels have checked; real rates may be far off."
-)
 
 
 def solve(
@@ -98,57 +99,108 @@ def solve(
 
 
 class Solver:
-    """Solves one problem for goal after goal, reusing the prices and the work on the labels."""
+    """Solves one problem for goal after goal, reusing the duals and the work on the rows."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._learners: dict[bool, Learner] = {}
+        self._fits: dict[Features, tuple[Problem, Fit]] = {}
         self._duals: dict[object, list[Array]] = {}
 
+    @one_blas_thread
     def solve(self, goal: Goal) -> Solution:
+        problem = _prepared(self.problem, goal)
+        if goal.confidence is not None and not problem.labelled:
+            raise InputError("confidence: a guarantee for new rows needs scores with labels")
         baseline = None
         if goal.baseline is not None:
-            rule = _as_rule(goal.baseline, self.problem, "baseline")
-            baseline = evaluated(rule, self.problem, goal).value
-        shape = (goal.objective, *(limit.rate for limit in goal.limits))
-        past = self._duals.setdefault(shape, [])
-        solution = self._solve(goal, _next_duals(past))
-        if solution.duals is not None:
-            past[:] = [*past[-1:], solution.duals]
-        again = partial(_value_under, self.problem, goal) if _is_quick(self.problem) else None
-        return replace(solution, baseline_value=baseline, value_under=again)
-
-    def _solve(self, goal: Goal, start: Array | None) -> Solution:
-        problem, source = self.problem, self.problem.source
-        # Unless a gap asks that groups be treated differently, they are not.
-        by_group = any(rate.gap for rate in goal.rates)
-        if isinstance(source, Scores) and source.groups and not by_group:
-            problem = problem.with_source(source.ungrouped())
-        if problem.labelled:
-            from lpdecide.learning.fit import Learner
-
-            if by_group not in self._learners:
-                self._learners[by_group] = Learner(problem)
-            return self._learners[by_group].solve(goal)
-        if goal.confidence is not None:
-            raise InputError("confidence: a guarantee for new rows needs scores with labels")
-        if isinstance(source, Scores):
-            with one_blas_thread:
-                return replace(solve_exact(problem, goal, start), notes=(_UNCHECKED,))
-        if isinstance(source, Table):
-            return solve_exact(problem, goal, start)
-        from lpdecide.densities.solvers.solve import solve_densities
-
-        return solve_densities(problem, goal, start)
+            baseline = evaluated(as_rule(goal.baseline, problem, "baseline"), problem, goal).value
+        if problem.features not in self._fits:
+            self._fits[problem.features] = problem, _fit_for(problem)
+        problem, fit = self._fits[problem.features]
+        past = self._duals.setdefault((goal.objective, *goal.measures), [])
+        try:
+            answer = fit(goal, _next_duals(past))
+        except NoRule as error:
+            if error.proved:
+                raise explained(problem, replace(goal, confidence=None), fit) from None
+            raise _not_found(problem, goal) from None
+        if not answer.relaxed:
+            past[:] = [*past[-1:], answer.duals]
+        return _solution(problem, goal, answer, fit, baseline)
 
 
-def _is_quick(problem: Problem) -> bool:
-    """Whether a summary may solve the problem a few more times."""
-    source = problem.source
-    if isinstance(source, Scores | Table):
-        rows = source.rows if isinstance(source, Scores) else len(source.block)
-        return rows * problem.payoff.table.size <= _QUICK_NUMBERS
-    return len(problem.classes) == 2 or not hasattr(source, "features")
+def _prepared(problem: Problem, goal: Goal) -> Problem:
+    """Unless a gap asks that groups be treated differently, they are not."""
+    return problem.by_group(any(measure.is_parity for measure in goal.measures))
+
+
+def _fit_for(problem: Problem) -> Fit:
+    """The solver for the problem's source. Those that need scipy load when they are needed."""
+    if problem.labelled:
+        from lpdecide.learning.fit import learner
+
+        return learner(problem)
+    if isinstance(problem.source, Table | Scores):
+        return partial(best_rule, problem)
+    from lpdecide.densities.solvers.solve import DensitySolver
+
+    return DensitySolver(problem).fit
+
+
+def _not_found(problem: Problem, goal: Goal) -> SolverError:
+    if problem.labelled:
+        kind = "never draws and " if goal.deterministic else ""
+        return SolverError(
+            f"the search found no rule that {kind}meets the limits, though one may exist; "
+            "loosen a limit, or sweep it to see what can be reached"
+        )
+    return SolverError(
+        f"no rule that never draws and meets the limits was found in {goal.time_limit:g} seconds, "
+        "though one may exist; raise time_limit, or let the rule draw"
+    )
+
+
+def _solution(
+    problem: Problem, goal: Goal, answer: Answer, fit: Fit, baseline: float | None
+) -> Solution:
+    more: dict[str, Any] = {}
+    if goal.objective.kind == "maximin" and not answer.relaxed:
+        more["worst_prior"] = dict(zip(problem.classes, answer.duals.tolist(), strict=False))
+    if goal.is_plain_bayes:
+        more["information"] = information(problem, answer.tally)
+    if goal.deterministic:
+        with suppress(NoRule, SolverError):
+            tallies = fit(replace(goal, deterministic=False), None).tally, answer.tally
+            values = [objective_value(problem, goal, tally) for tally in tallies]
+            best = max if goal.objective.sign(problem) > 0 else min
+            more["randomised_value"] = best((v for v in values if v is not None), default=None)
+    if answer.error is not None:
+        more["details"] = {**details(answer.rule), "integration_error": answer.error}
+    if problem.labelled:
+        from lpdecide.learning.fit import cross_validated
+
+        more["cross_validate"] = partial(cross_validated, problem, goal)
+    if (
+        getattr(problem.source, "rows", 0) * problem.table.size <= _QUICK_NUMBERS
+        and not answer.slow
+    ):
+        more["value_under"] = partial(_value_under, problem, goal)
+    return Solution(
+        problem,
+        goal,
+        answer.rule,
+        answer.tally,
+        prices=answer.prices,
+        status="optimal" if answer.proved else "feasible",
+        gap=answer.gap,
+        backend=answer.backend,
+        method=answer.method,
+        path=answer.path,
+        duals=None if answer.relaxed else answer.duals,
+        baseline_value=baseline,
+        notes=answer.notes,
+        **more,
+    )
 
 
 def _value_under(problem: Problem, goal: Goal, limits: tuple[Limit, ...]) -> float | None:
@@ -190,13 +242,14 @@ def evaluate(
     0.75
     """
     case = as_case(problem)
-    rule = _as_rule(rule, case.problem, "rule")
-    goal = case.goal if case is problem else rule.job.goal
+    rule = as_rule(rule, case.problem, "rule")
+    goal = case.goal if case is problem else rule.spec.goal
     if goal.prior_range is not None and case is not problem:
         ranges = dict(zip(rule.classes, goal.prior_range.T, strict=True))
         goal = read_goal(goal, case.problem.classes, prior_range=ranges)
     settings = {"objective": objective, "limits": limits, "prior_range": prior_range}
-    return evaluated(rule, case.problem, read_goal(goal, case.problem.classes, **settings))
+    goal = read_goal(goal, case.problem.classes, **settings)
+    return evaluated(rule, _prepared(case.problem, goal), goal)
 
 
 def as_case(problem: Problem | Case) -> Case:
@@ -208,7 +261,3 @@ def as_case(problem: Problem | Case) -> Case:
             "make one with Problem.from_... or read a case file with load_case"
         )
     return problem
-
-
-def _as_rule(rule: Any, problem: Problem, place: str) -> Rule:
-    return rule if isinstance(rule, Rule) else TableRule.written(rule, problem, place)

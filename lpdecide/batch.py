@@ -18,8 +18,9 @@ from lpdecide.errors import InfeasibleError, InputError, SolverError
 from lpdecide.files.case import load_case
 from lpdecide.files.expect import mismatches
 from lpdecide.model.goal import Case, Goal, read_goal
-from lpdecide.results.solution import Clash, Solution
-from lpdecide.rules.storage import is_rule_file
+from lpdecide.results.figures import Clash
+from lpdecide.results.solution import Solution
+from lpdecide.rules.codec import is_rule_file
 from lpdecide.util.parallel import dask_client
 from lpdecide.util.progress import tracked
 from lpdecide.util.text import printable

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.api import Limits, Solver, as_case
 from lpdecide.errors import InfeasibleError, InputError, SolverError
 from lpdecide.model.goal import Case, Goal, Objective, read_goal
 from lpdecide.model.grammar import split_limit
+from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import Limit
 from lpdecide.model.sources import Table
 from lpdecide.results import summary
 from lpdecide.util import notebook
@@ -107,8 +108,8 @@ class Sweep:
         first read. None unless the curve is piecewise linear, which takes a table, a rule that
         may draw, and no ratio as the swept rate or the objective.
         """
-        rates = (self.limit.rate, self.goal.objective.rate)
-        curved = any(rate is not None and rate.is_ratio for rate in rates)
+        rates = (self.limit.measure, self.goal.objective.measure)
+        curved = any(rate is not None and rate.is_fractional for rate in rates)
         if curved or self.goal.deterministic or not isinstance(self.problem.source, Table):
             return None
         return _breakpoints(self)
@@ -138,7 +139,7 @@ class Sweep:
             listed[self.chosen.bound] = self.chosen
         verb = "adds" if self.goal.objective.sign(self.problem) > 0 else "saves"
         limit, name = (
-            f"{printable(self.limit.rate)} {self.limit.sense}",
+            f"{printable(self.limit.measure)} {self.limit.sense}",
             self.objective_name,
         )
         table = [[limit, name, "rate", f"at the margin, {verb} per point", "status", ""]]
@@ -158,18 +159,23 @@ class Sweep:
         if step.message is None:
             figures[:2] = self.figure(step.value), percent(step.rate)
         if step.price is not None:
-            in_points = self.goal.objective.rate is not None
+            in_points = self.goal.objective.measure is not None
             figures[2] = (
                 f"{figure(step.price, 3)} points" if in_points else figure(step.price / 100, 3)
             )
-        return [percent(step.bound), *figures, step.status, "<- chosen" * (step is self.chosen)]
+        return [
+            percent(step.bound),
+            *figures,
+            step.status,
+            "<- chosen" if step is self.chosen else "",
+        ]
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
     def __repr__(self) -> str:
         low, high = percent(self.steps[0].bound), percent(self.steps[-1].bound)
-        swept = f"{printable(self.limit.rate)} {self.limit.sense} {low}..{high}"
+        swept = f"{printable(self.limit.measure)} {self.limit.sense} {low}..{high}"
         return f"<Sweep: {self.objective_name} for {swept}, {len(self.steps):,} steps>"
 
     def _repr_html_(self) -> str:
@@ -264,8 +270,13 @@ def _loosest_first(text: str, steps: int) -> list[Limit]:
 
 def _same(problem: Problem, one: Limit, two: Limit) -> bool:
     """Whether two limits bound the same events from the same side, whatever they call them."""
-    ours, theirs = [limit.rate.events(problem.classes, problem.actions) for limit in (one, two)]
-    return (one.sense, one.rate.gap) == (two.sense, two.rate.gap) and np.array_equal(ours, theirs)
+    ours, theirs = [
+        limit.measure.base.events(problem.classes, problem.actions) for limit in (one, two)
+    ]
+    return (one.sense, one.measure.is_parity) == (
+        two.sense,
+        two.measure.is_parity,
+    ) and np.array_equal(ours, theirs)
 
 
 def _walk(solver: Solver, goal: Goal, limits: Sequence[Limit]) -> Iterator[Step]:
@@ -328,12 +339,12 @@ def _breakpoints(result: Sweep) -> tuple[Breakpoint, ...]:
     if not points:
         return ()
     if len(points) < len(result.steps):
-        extreme = Objective("minimize" if limit.sense == "<=" else "maximize", limit.rate)
+        extreme = Objective("minimize" if limit.sense == "<=" else "maximize", limit.measure)
         edge = solver.solve(replace(goal, objective=extreme)).value
         assert edge is not None
         points[edge] = tangent(_solved(solver, goal, limit.at(edge)))
     values = [point.value for point in points.values()]
-    tolerance = 1e-10 * np.ptp(values) + 1e-13 * np.abs(values).max()
+    tolerance = tol.TIE * np.ptp(values) + tol.SUMMED * np.abs(values).max()
     spans, known = list(pairwise(sorted(points.values()))), len(points)
     while spans:
         left, right = spans.pop()
@@ -366,6 +377,6 @@ def _corners(points: Sequence[_Tangent], tolerance: float) -> tuple[Breakpoint, 
             chord = np.interp(middle.bound, [before.bound, bound], [before.value, value])
             if abs(chord - middle.value) <= tolerance:
                 kept.pop()
-        if not kept or bound - kept[-1].bound > 1e-12 * bound:
+        if not kept or bound - kept[-1].bound > tol.DIFFERENCED * bound:
             kept.append(Breakpoint(bound, value))
     return tuple(kept)

@@ -49,7 +49,7 @@ def apply(
         The address of a Dask scheduler to work on.
     """
     from lpdecide.files.apply import apply_to_file
-    from lpdecide.rules.storage import load_rule
+    from lpdecide.rules.rule import load_rule
 
     loaded = load_rule(rule)
     if output.exists() and output.samefile(rule):
@@ -78,7 +78,7 @@ def evaluate(rule: Path, rows: Path, /, *, json: bool = False, label: str | None
         The column of true classes. By default the one that the rule was fitted on, or label.
     """
     from lpdecide.files.apply import evaluate_on_file
-    from lpdecide.rules.storage import load_rule
+    from lpdecide.rules.rule import load_rule
 
     result = evaluate_on_file(load_rule(rule), rows, label)
     broken = any(limit.broken for limit in result.limits)

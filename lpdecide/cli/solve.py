@@ -46,7 +46,7 @@ def solve(
         The address of a Dask scheduler to work on.
     """
     from lpdecide.batch import case_files, outcomes
-    from lpdecide.rules.storage import is_rule_file
+    from lpdecide.rules.codec import is_rule_file
 
     if not paths:
         raise InputError("give a case file or a folder; `lpdecide example` writes a starter")

@@ -1,23 +1,24 @@
-"""Choose actions by a chain of loss tables, each breaking the ties of the one before."""
+"""The lexicographic argmin: the rule that takes the cheapest action under a list of cost tables.
+
+A table L charges row i the cost  x[i] @ L[s[i], :, a]  for the action a. Each *level* keeps the
+actions that are nearly cheapest among those that the levels before it kept. Prices alone do not
+make a rule, since a limit is met exactly only by sharing out the rows that still tie.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
-from lpdecide.rules import stored
-from lpdecide.util.arrays import Array, ReadOnly
-
-# Far above rounding, so that a row's result does not depend on the rows that come with it.
-TIE = 1e-10
+from lpdecide.util.arrays import Array, ReadOnly, one_hot
 
 
 def regrets(loss: Array) -> Array:
-    """The same choices from a table whose least loss for each class is 0.
+    """The same choices from a table whose least loss for each feature is 0.
 
     A row's costs are then sums of terms of one sign, so a relative tolerance means the same for
     every row, however large the other entries are.
@@ -26,16 +27,16 @@ def regrets(loss: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Link(ReadOnly):
+class Level(ReadOnly):
     """Keeps the actions whose cost is within a factor 1 + ``tolerance`` of the least."""
 
     loss: Array
-    tolerance: float = TIE
+    tolerance: float = tol.TIE
 
     def costs(self, block: Block, allowed: Array | None = None) -> Array:
         """The costs (actions, rows) up to a constant for each row; infinite where not allowed.
 
-        Negative amounts can cancel a row's least cost, and with it the room for a tie. The
+        Negative features can cancel a row's least cost, and with it the room for a tie. The
         constant puts back the size of what they took.
         """
         costs = block.costs(self.loss)
@@ -47,16 +48,53 @@ class Link(ReadOnly):
     def narrow(self, block: Block, allowed: Array | None = None) -> Array:
         return near_least(self.costs(block, allowed), self.tolerance)
 
-    def fields(self) -> dict[str, Any]:
-        return {"tolerance": self.tolerance, "loss": self.loss}
 
-    @staticmethod
-    def from_fields(fields: Any, shape: tuple[int, ...]) -> Link:
-        loss = stored.array(fields["loss"], -1, *shape[1:])
-        tolerance = float(stored.array(fields["tolerance"]))
-        if len(loss) not in (1, shape[0]) or not 0 <= tolerance < 1:
-            raise ValueError("a loss table does not fit the groups, or its tolerance is not small")
-        return Link(loss, tolerance)
+# A stratum, and the actions that tie for a row of it.
+Pattern = tuple[int, tuple[int, ...]]
+# One way to break a tie: a fixed action, or a further level.
+Breaker = int | Level
+Ties = Mapping[Pattern, Sequence[tuple[float, Breaker]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Argmin:
+    """A tie that ``ties`` lists is broken by its mixture, and any other goes to the first action.
+
+    A rule that may not draw meets its limits with ``exceptions``: exact rows, and their actions.
+    """
+
+    levels: tuple[Level, ...]
+    ties: Ties = field(default_factory=dict)
+    exceptions: tuple[Block, Array] | None = None
+
+    def shares(self, block: Block) -> Array:
+        allowed = candidates(self.levels, block)
+        shares = first_choice(allowed)
+        for pattern, rows in patterns(block, allowed) if self.ties else ():
+            if pattern in self.ties:
+                tied, among = block[rows], allowed[:, rows]
+                mixed = sum(weight * broken(way, tied, among) for weight, way in self.ties[pattern])
+                shares[:, rows] = mixed / np.sum(mixed, axis=0)
+        if self.exceptions is not None:
+            listed, actions = self.exceptions
+            known, prints = listed.fingerprints(), block.fingerprints()
+            order = np.argsort(known)
+            found = order.take(np.searchsorted(known, prints, sorter=order), mode="clip")
+            rows = np.flatnonzero(known[found] == prints)
+            shares[:, rows] = one_hot(actions[found[rows]], len(shares))
+        return shares
+
+    @property
+    def draws(self) -> bool:
+        return any(len(mixture) > 1 for mixture in self.ties.values())
+
+    def without_draws(self) -> Argmin:
+        """The rule that breaks each tie in its likeliest way."""
+        ties = {
+            pattern: [(1.0, max(mixture, key=lambda part: part[0])[1])]
+            for pattern, mixture in self.ties.items()
+        }
+        return replace(self, ties=ties)
 
 
 def barred(costs: Array, allowed: Array | None) -> Array:
@@ -77,15 +115,15 @@ def tied_rows(allowed: Array) -> Array:
     return np.flatnonzero(np.add.reduce(allowed, axis=0, dtype=np.uint16) > 1)
 
 
-def candidates(links: Sequence[Link], block: Block) -> Array:
-    """The actions that the whole chain leaves to each row: boolean (actions, rows)."""
-    allowed = links[0].narrow(block)
-    for link in links[1:]:
+def candidates(levels: Sequence[Level], block: Block) -> Array:
+    """The actions that all the levels leave to each row: boolean (actions, rows)."""
+    allowed = levels[0].narrow(block)
+    for level in levels[1:]:
         tied = tied_rows(allowed)
         if 2 * len(tied) > len(block):
-            allowed = link.narrow(block, allowed)
+            allowed = level.narrow(block, allowed)
         elif len(tied):
-            allowed[:, tied] = link.narrow(block[tied], allowed[:, tied])
+            allowed[:, tied] = level.narrow(block[tied], allowed[:, tied])
     return allowed
 
 
@@ -101,4 +139,26 @@ def first_choice(allowed: Array) -> Array:
     tied = tied_rows(allowed)
     shares[:, tied] = 0
     shares[first_of(allowed[:, tied]), tied] = 1
+    return shares
+
+
+def patterns(block: Block, allowed: Array) -> Iterator[tuple[Pattern, Array]]:
+    """Each pattern of ties that occurs, with its rows."""
+    tied = tied_rows(allowed)
+    if not len(tied):
+        return
+    strata = block.strata
+    keys = np.vstack([np.packbits(allowed[:, tied], axis=0), strata[tied]])
+    order = np.lexsort(keys)
+    changes = np.flatnonzero(np.diff(keys[:, order], axis=1).any(axis=0)) + 1
+    for rows in np.split(tied[order], changes):
+        yield (int(strata[rows[0]]), tuple(np.flatnonzero(allowed[:, rows[0]]).tolist())), rows
+
+
+def broken(breaker: Breaker, block: Block, allowed: Array) -> Array:
+    """The shares with which a breaker settles tied rows."""
+    if isinstance(breaker, Level):
+        return first_choice(breaker.narrow(block, allowed))
+    shares = np.zeros(allowed.shape)
+    shares[breaker] = 1
     return shares

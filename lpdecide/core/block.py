@@ -1,8 +1,11 @@
-"""Rows of class weights: the one form in which solvers and rules see any source.
+"""Rows of features: the one form in which solvers and rules see any source.
 
-A row has D numbers: its weight on each class, then those weights times each amount. A *table* has
-the shape (groups, D, actions). The *tally* of a rule f is the table of the sums of weight times
-f(a|row). Every objective and limit is linear in the tally, so each of them is a table too.
+Row i has features x[i] (D,), a weight w[i] and a stratum s[i]. A rule gives it the action a with
+probability f[a, i], its *shares*. The rule matters only through its *tally*,
+
+    T[s, d, a] = sum over the rows i of stratum s of  w[i] x[i, d] f[a, i].
+
+A *table* has the tally's shape (strata, D, actions), or a single stratum that stands for all.
 """
 
 from __future__ import annotations
@@ -22,26 +25,26 @@ class Block:
 
     x: Array
     weight: Array
-    group: Array | None = None
+    stratum: Array | None = None
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: Any) -> Block:
-        return Block(pick(self.x, rows), self.weight[rows], pick(self.group, rows))
+        return Block(pick(self.x, rows), self.weight[rows], pick(self.stratum, rows))
 
     @staticmethod
     def join(blocks: Sequence[Block]) -> Block:
-        groups = [block.group for block in blocks if block.group is not None]
+        strata = [block.stratum for block in blocks if block.stratum is not None]
         return Block(
             np.concatenate([block.x for block in blocks]),
             np.concatenate([block.weight for block in blocks]),
-            np.concatenate(groups) if groups else None,
+            np.concatenate(strata) if strata else None,
         )
 
     @property
-    def group_index(self) -> Array:
-        return np.zeros(len(self), np.intp) if self.group is None else self.group
+    def strata(self) -> Array:
+        return np.zeros(len(self), np.intp) if self.stratum is None else self.stratum
 
     def costs(self, table: Array) -> Array:
         """What the table charges each row for each action, per unit of weight: (actions, rows)."""
@@ -51,50 +54,50 @@ class Block:
             return table[0].T @ self.x.T
         costs = np.zeros((table.shape[2], len(self)))
         if len(table) <= table.shape[1]:
-            for group, rows in self._groups(len(table)):
-                costs[:, rows] = table[group].T @ pick(self.x, rows).T
+            for stratum, rows in self._by_stratum(len(table)):
+                costs[:, rows] = table[stratum].T @ pick(self.x, rows).T
         else:
             for column, values in enumerate(self.x.T):
-                costs += table[:, column].T.take(self.group_index, axis=1) * values
+                costs += table[:, column].T.take(self.strata, axis=1) * values
         return costs
 
-    def tally(self, shares: Array, groups: int) -> Array:
-        """The tally of a rule, given its probabilities as (actions, rows)."""
+    def tally(self, shares: Array, count: int) -> Array:
+        """The tally in ``count`` strata of the rule with these shares (actions, rows)."""
         weighted = shares * self.weight
-        if groups == 1:
+        if count == 1:
             # Unlike the @ operator, dot lets other threads run even when its result is small.
             return np.dot(weighted, self.x).T[None]
-        tally = np.empty((groups, self.x.shape[1], len(shares)))
-        if groups <= self.x.shape[1]:
-            for group, rows in self._groups(groups):
-                tally[group] = np.dot(weighted.take(rows, axis=1), pick(self.x, rows)).T
+        tally = np.empty((count, self.x.shape[1], len(shares)))
+        if count <= self.x.shape[1]:
+            for stratum, rows in self._by_stratum(count):
+                tally[stratum] = np.dot(weighted.take(rows, axis=1), pick(self.x, rows)).T
         else:
             for column, action in np.ndindex(tally.shape[1:]):
                 values = weighted[action] * self.x[:, column]
-                tally[:, column, action] = np.bincount(self.group_index, values, groups)
+                tally[:, column, action] = np.bincount(self.strata, values, count)
         return tally
 
-    def mass(self, groups: int) -> Array:
-        """The summed weights: (groups, D)."""
-        if groups == 1:
+    def mass(self, count: int) -> Array:
+        """The summed weights: (strata, D)."""
+        if count == 1:
             return np.dot(self.weight, self.x)[None]
-        return self.tally(np.ones((1, len(self))), groups)[:, :, 0]
+        return self.tally(np.ones((1, len(self))), count)[:, :, 0]
 
     def pooled(self, cell: Array, cells: int) -> Block:
-        """One row for each cell, holding the sum of its rows. No cell may span two groups."""
+        """One row for each cell, holding the sum of its rows. No cell may span two strata."""
         from scipy import sparse
 
         members = (self.weight, cell, np.arange(len(cell) + 1))
         x = sparse.csc_array(members, shape=(cells, len(cell))) @ self.x
-        group = None
-        if self.group is not None:
-            group = np.zeros(cells, np.intp)
-            group[cell] = self.group
-        return Block(x, np.ones(cells), group)
+        stratum = None
+        if self.stratum is not None:
+            stratum = np.zeros(cells, np.intp)
+            stratum[cell] = self.stratum
+        return Block(x, np.ones(cells), stratum)
 
     def fingerprints(self) -> Array:
-        """A 64-bit hash of each row and its group: equal for equal rows, on any machine."""
-        mixed = self.group_index.astype(np.uint64)
+        """A 64-bit hash of each row and its stratum: equal for equal rows, on any machine."""
+        mixed = self.strata.astype(np.uint64)
         for values in self.x.T:
             mixed ^= (values + 0.0).view(np.uint64)
             mixed ^= mixed >> np.uint64(32)
@@ -108,7 +111,7 @@ class Block:
         if np.diff(np.sort(prints)).all():
             return self
         _, first, same = np.unique(prints, return_index=True, return_inverse=True)
-        return Block(self.x[first], np.bincount(same, self.weight), pick(self.group, first))
+        return Block(self.x[first], np.bincount(same, self.weight), pick(self.stratum, first))
 
-    def _groups(self, groups: int) -> Iterator[tuple[int, Array]]:
-        return ((group, np.flatnonzero(self.group == group)) for group in range(groups))
+    def _by_stratum(self, count: int) -> Iterator[tuple[int, Array]]:
+        return ((stratum, np.flatnonzero(self.stratum == stratum)) for stratum in range(count))

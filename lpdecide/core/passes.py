@@ -1,58 +1,110 @@
-"""Passes over all the rows of a source, whether a table, an array, files or a cluster."""
+"""The passes over all the rows. These are the only code whose time grows with their number.
+
+Each takes tables and one block, and returns a tuple that adds up over blocks, so the same function
+serves an array, files and a cluster. The first pass, for the rows' mass, is `Block.mass`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from lpdecide.core.argmin import Link, barred
+import numpy as np
+
+from lpdecide.core.argmin import Argmin, Level, barred, near_least, tied_rows
 from lpdecide.core.block import Block
-from lpdecide.model.sample import Sample
-from lpdecide.model.sources import Scores, Source, Table
-from lpdecide.rules.base import Rule
-from lpdecide.rules.table import TableRule
 from lpdecide.util.arrays import Array
 
-
-def over_blocks(source: Source, function: Callable[[Block], tuple[Any, ...]]) -> tuple[Any, ...]:
-    """Add up ``function`` over the rows, item by item."""
-    if isinstance(source, Table):
-        return function(source.block)
-    assert isinstance(source, Scores)
-    return source.total(partial(_on_block, function))
+Pass = Callable[[Block], tuple[Any, ...]]
 
 
-def _on_block(function: Callable[[Block], tuple[Any, ...]], sample: Sample) -> tuple[Any, ...]:
-    return function(sample.truth())
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Rows that are seen a block at a time, and whose rule must carry over to other rows.
+
+    ``total`` adds up a pass over them, and ``load`` gives them all. ``mass`` is (strata, D).
+    """
+
+    count: int
+    mass: Array
+    total: Callable[[Pass], tuple[Any, ...]]
+    load: Callable[[], Block]
 
 
-def allowed_costs(block: Block, loss: Array, ban: Link | None) -> Array:
-    """The costs, infinite for the actions that a cap of 0 rules out."""
-    return barred(block.costs(loss), None if ban is None else ban.narrow(block))
+# A block by itself is a table: its rule is a list of shares.
+Rows = Block | Stream
 
 
-def audit(source: Source, rule: Rule, loss: Array, ban: Link | None) -> tuple[Array, float]:
+def total(rows: Rows, function: Pass) -> tuple[Any, ...]:
+    return function(rows) if isinstance(rows, Block) else rows.total(function)
+
+
+def sample(importance: Array, block: Block) -> tuple[list[Block]]:
+    """Systematic sampling: rows are laid end to end, and one is taken at each whole number.
+
+    A row's length is its weight times its cost under ``importance`` (strata, D, 1).
+    """
+    per_weight = block.costs(importance)[0]
+    ends = np.cumsum(per_weight * block.weight)
+    marks = np.arange(ends[-1] * 1e6 % 1, ends[-1])
+    rows = np.minimum(np.searchsorted(ends, marks, side="right"), len(block) - 1)
+    taken = block[rows]
+    return ([Block(taken.x, 1 / per_weight[rows], taken.stratum)],)
+
+
+def screen(
+    levels: Sequence[Level], width: float, strata: int, block: Block
+) -> tuple[list[Block], Array]:
+    """The close calls, and the tally of the rows whose action wins by more than ``width``."""
+    near = contenders(levels, width, block)
+    close = tied_rows(near)
+    near[:, close] = False
+    kept = block[close]
+    return [kept.distinct() if 8 * len(kept) > len(block) else kept], block.tally(near, strata)
+
+
+def contenders(
+    levels: Sequence[Level], width: float, block: Block, allowed: Array | None = None
+) -> Array:
+    """The actions within a factor 1 + ``width`` of winning. Exact ties go on to the next level."""
+    level, *rest = levels
+    costs = level.costs(block, allowed)
+    near = near_least(costs, width if level.tolerance else 0)
+    if rest:
+        tied = tied_rows(near)
+        exact = tied[(near_least(costs[:, tied], level.tolerance) == near[:, tied]).all(axis=0)]
+        near[:, exact] = contenders(rest, width, block[exact], near[:, exact])
+    return near
+
+
+def audit(
+    rule: Argmin | Array, strata: int, loss: Array, ban: Level | None, block: Block
+) -> tuple[Array, float]:
     """Apply the rule as a user would. Return its tally, and what it pays above the least loss."""
-    groups = len(source.mass)
-    if isinstance(source, Table):
-        assert isinstance(rule, TableRule)
-        return _audit(source.block, rule.matrix.T, groups, loss, ban)
-    assert isinstance(source, Scores)
-    tally, regret = source.total(partial(_audit_sample, rule, groups, loss, ban))
-    return tally, regret
-
-
-def _audit_sample(
-    rule: Rule, groups: int, loss: Array, ban: Link | None, sample: Sample
-) -> tuple[Array, float]:
-    return _audit(sample.block(), rule.shares(sample), groups, loss, ban)
-
-
-def _audit(
-    block: Block, shares: Array, groups: int, loss: Array, ban: Link | None
-) -> tuple[Array, float]:
+    shares = rule.shares(block) if isinstance(rule, Argmin) else rule
     costs = block.costs(loss)
-    costs -= barred(costs, None if ban is None else ban.narrow(block)).min(axis=0)
+    costs -= _allowed(costs, ban, block).min(axis=0)
     costs *= shares
-    return block.tally(shares, groups), float(costs.dot(block.weight).sum())
+    return block.tally(shares, strata), float(costs.dot(block.weight).sum())
+
+
+def least(loss: Array, magnitude: Array, ban: Level | None, block: Block) -> tuple[float, float]:
+    """The least loss of the rows, and the cost of the same actions under ``magnitude``."""
+    costs = _allowed(block.costs(loss), ban, block)
+    best = costs.argmin(axis=0), np.arange(len(block))
+    return costs[best] @ block.weight, np.abs(block.costs(magnitude)[best]) @ block.weight
+
+
+def best_gain(
+    loss: Array, ban: Level, lifted: Array, usage: Array, block: Block
+) -> tuple[list[float]]:
+    """The most loss saved per unit of ``usage``, by an action that only ``lifted`` rules out."""
+    costs, used = block.costs(loss), block.costs(usage)
+    gain = _allowed(costs, ban, block).min(axis=0) - costs
+    freed = (used > 0) & (block.costs(ban.loss - lifted) <= 0)
+    return ([float((gain[freed] / used[freed]).max(initial=0))],)
+
+
+def _allowed(costs: Array, ban: Level | None, block: Block) -> Array:
+    return barred(costs, None if ban is None else ban.narrow(block))

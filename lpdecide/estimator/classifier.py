@@ -115,7 +115,7 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             if weights.shape != y.shape or not weights.any():
                 raise InputError("sample_weight: give one weight a row, and not all of them zero")
         goal = read_goal(Goal(), (), objective=self.objective, limits=self.limits)
-        self._by_group = any(rate.gap for rate in goal.rates)
+        self._by_group = any(rate.is_parity for rate in goal.measures)
         columns = {"labels": y, "weights": weights, **self._columns(X, groups, amounts)}
         if amounts is None and columns["amounts"]:
             for name in columns["amounts"]:
@@ -181,7 +181,7 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         sign = result.goal.objective.sign(problem)
         if result.value is not None:
             return sign * result.value
-        return np.nan if result.goal.objective.rate is None else min(sign, 0.0)
+        return np.nan if result.goal.objective.measure is None else min(sign, 0.0)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """This estimator's own requests, and the weights that its classifier asks for."""

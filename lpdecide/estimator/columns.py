@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.model.sample import Coded, named_column
 from lpdecide.util.arrays import Array
@@ -56,7 +57,7 @@ def refuse_scaled(X: Any, name: str) -> None:
         "extremes of one size": (values.max() + values.min()) / np.ptp(values),
     }
     for mark, distance in marks.items():
-        if abs(distance) < 1e-6:
+        if abs(distance) < tol.TYPED_SUM:
             raise InputError(
                 f"the amounts in the column {quoted(name)} of X have {mark}, as if a scaler had "
                 "changed them; move the scaler inside, as in RuleClassifier(make_pipeline(scaler, "

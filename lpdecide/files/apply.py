@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from lpdecide.densities.reader import NumberReader
 from lpdecide.errors import InputError
 from lpdecide.files.rows import Batch, Rows, open_rows
 from lpdecide.files.scores import Layout, coded, labels_of, piece_rows
@@ -19,11 +20,9 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.sample import PREFIX, Sample
 from lpdecide.model.sources import Scores
 from lpdecide.results.evaluation import Evaluation, counted
-from lpdecide.rules.base import Rule
 from lpdecide.rules.draws import Draws
-from lpdecide.rules.measured import MeasuredRule
-from lpdecide.rules.scores import ScoreRule
-from lpdecide.rules.table import TableRule
+from lpdecide.rules.readers import ScoreReader
+from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array, one_hot
 from lpdecide.util.parallel import dask_client, on_workers
 from lpdecide.util.text import listing
@@ -38,7 +37,7 @@ _PIECES_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Reader:
+class FileReader:
     """Turns a batch of a file's rows into what the rule reads."""
 
     rule: Rule
@@ -46,29 +45,27 @@ class Reader:
     columns: Sequence[str]
 
     @staticmethod
-    def open(rule: Rule, path: PathLike, also: Sequence[str] = ()) -> tuple[Rows, Reader]:
-        job = rule.job
-        if not isinstance(rule, ScoreRule):
-            rows = open_rows(path, [*rule.measured, *also])
+    def open(rule: Rule, path: PathLike, also: Sequence[str] = ()) -> tuple[Rows, FileReader]:
+        spec = rule.spec
+        if not isinstance(rule.reader, ScoreReader):
+            rows = open_rows(path, [*rule.reader.measured, *also])
             columns = rows.columns if len(rows.columns) == 1 else rows.data_columns
-            alone = len(columns) == len(rule.measured) == 1 and not also
-            if not alone or rows.find(rule.measured[0]):
-                columns = [*map(rows.require, rule.measured)]
-            return rows, Reader(rule, None, columns)
-        group = job.titles.get("group", "group") if job.groups else None
-        expected = [*map(str, job.payoff.amounts), *filter(None, [group]), *also]
-        rows = open_rows(path, expected, prefix=PREFIX)
-        layout = Layout.of(rows, job.classes, job.payoff.amounts, group=group)
-        return rows, Reader(rule, layout, layout.columns)
+            alone = len(columns) == len(rule.reader.measured) == 1 and not also
+            if not alone or rows.find(rule.reader.measured[0]):
+                columns = [*map(rows.require, rule.reader.measured)]
+            return rows, FileReader(rule, None, columns)
+        amounts, groups = spec.features.amounts, spec.features.groups
+        rows = open_rows(path, [*amounts, *groups, *also], prefix=PREFIX)
+        layout = Layout.of(rows, spec.classes, amounts, groups)
+        return rows, FileReader(rule, layout, layout.columns)
 
     def __call__(self, batch: Batch) -> Any:
         if self.layout is not None:
-            return self.rule.checked(self.layout.sample(batch))
+            return self.rule.reader.checked(self.layout.sample(batch))
         place = partial(batch.place, column=self.columns[0])
-        if isinstance(self.rule, MeasuredRule):
+        if isinstance(self.rule.reader, NumberReader):
             place = place if len(self.columns) == 1 else partial(batch.place)
-            return self.rule.read_numbers(batch.numbers(self.columns), place)
-        assert isinstance(self.rule, TableRule)
+            return self.rule.reader.read_numbers(batch.numbers(self.columns), place)
         return coded(batch, self.columns[0]).among(self.rule.measurements, "measurement", place)
 
 
@@ -83,7 +80,7 @@ def apply_to_file(
     batch: bool = False,
 ) -> Array:
     """Write the rows in order with a column ``action``, and count the rows of each action."""
-    rows, reader = Reader.open(rule, path, [id_column] if id_column else [])
+    rows, reader = FileReader.open(rule, path, [id_column] if id_column else [])
     id_column = id_column and rows.require(id_column)
     draws = Draws.of(0, [] if id_column else None, seed)
     decide = partial(_decide, reader, draws, id_column, batch)
@@ -107,7 +104,7 @@ def apply_to_file(
 
 
 def _decide(
-    reader: Reader, draws: Draws, id_column: str | None, batch: bool, part: Batch, first: int
+    reader: FileReader, draws: Draws, id_column: str | None, batch: bool, part: Batch, first: int
 ) -> tuple[Array, ...]:
     """The shares of the rows and their actions; for a batch, their shares, costs and draws."""
     read = reader(part)
@@ -154,33 +151,31 @@ def _in_one_batch(
 
 def evaluate_on_file(rule: Rule, path: PathLike, label: str | None = None) -> Evaluation:
     """The rule's figures, with intervals, on the labelled rows of a file."""
-    job = rule.job
-    label = label or job.titles.get("label", "label")
-    rows, reader = Reader.open(rule, path, [label])
+    spec = rule.spec
+    label = label or spec.titles.get("label", "label")
+    rows, reader = FileReader.open(rule, path, [label])
     if rows.find(label) is None:
         raise InputError(
             f"{rows.path}: no column {listing([label])} of true classes; name one with --label"
         )
-    weight = rows.find(job.titles["weight"]) if "weight" in job.titles else None
-    count, total = 0, None
+    weight = rows.find(spec.titles["weight"]) if "weight" in spec.titles else None
+    count, total, table = 0, None, spec.features.table(spec.payoff.quantity)
     for batch in rows.batches([*reader.columns, label, *filter(None, [weight])]):
-        read, labels = reader(batch), labels_of(batch, label, job.classes)
+        read, labels = reader(batch), labels_of(batch, label, spec.classes)
         truth = replace(
-            read if isinstance(read, Sample) else Sample(one_hot(labels, len(job.classes)).T),
+            read if isinstance(read, Sample) else Sample(one_hot(labels, len(spec.classes)).T),
             labels=labels,
             weights=batch.numbers([weight])[:, 0] if weight else None,
             place=batch.place,
         )
-        truth.check(job.classes)
-        found = counted(job.payoff.table, job.shape[0], truth, rule.shares(read))
+        truth.check(spec.classes)
+        found = counted(spec.features, table, truth, rule.shares(read))
         total = found if total is None else (total[0] + found[0], total[1] + found[1])
         count += len(batch)
     assert total is not None
-    tally, spread = total
-    present: Any = tally.any(axis=(1, 2))
-    if not present.any():
+    tally, moments = total
+    if not tally.any():
         raise InputError(f"{rows.path}: no row has any weight")
-    groups = tuple(name for name, there in zip(job.groups, present, strict=False) if there)
-    source = Scores((), None, count, tally[present].sum(axis=2), groups, labelled=True)
-    problem = Problem(job.classes, source, job.payoff, job.prior)
-    return Evaluation(problem, job.goal, rule, tally[present], spread=spread)
+    source = Scores((), None, count, (spec.features, tally.sum(axis=2)), labelled=True)
+    problem = Problem(spec.classes, source, spec.payoff, spec.features, spec.prior)
+    return Evaluation(problem, spec.goal, rule, tally, moments)

@@ -9,8 +9,10 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Unpack
 
+from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.files.rows import Batch, Rows, open_rows
+from lpdecide.model.features import Features
 from lpdecide.model.payoff import Stakes, amount_names
 from lpdecide.model.problem import Problem, complete_classes
 from lpdecide.model.sample import (
@@ -41,32 +43,47 @@ class Layout:
 
     classes: Names
     scores: Sequence[str | None]
-    amounts: Sequence[str] = ()
+    amounts: Mapping[str, str]
+    groups: Mapping[str, str]
     label: str | None = None
-    group: str | None = None
     weight: str | None = None
 
     @staticmethod
-    def of(rows: Rows, classes: Names, amounts: Names, **titles: str | None) -> Layout:
+    def of(
+        rows: Rows,
+        classes: Names,
+        amounts: Sequence[str],
+        groups: Sequence[str],
+        **titles: str | None,
+    ) -> Layout:
         return Layout(
             classes,
             score_titles(rows.columns, classes, str(rows.path)),
-            [rows.require(str(name)) for name in amounts],
+            {name: rows.require(name) for name in amounts},
+            {name: rows.require(name) for name in groups},
             **{role: title and rows.require(title) for role, title in titles.items()},
         )
 
     @property
     def columns(self) -> list[str]:
-        titles = [*self.scores, *self.amounts, self.label, self.group, self.weight]
+        titles = [
+            *self.scores,
+            *self.amounts.values(),
+            *self.groups.values(),
+            self.label,
+            self.weight,
+        ]
         return list(dict.fromkeys(title for title in titles if title is not None))
 
     def sample(self, batch: Batch) -> Sample:
         given = batch.numbers([title for title in self.scores if title is not None])
         return Sample(
             both_classes(given, self.scores),
-            batch.numbers(self.amounts) if self.amounts else None,
+            dict(
+                zip(self.amounts, batch.numbers(list(self.amounts.values())).T.copy(), strict=True)
+            ),
             batch.numbers([self.weight])[:, 0] if self.weight else None,
-            coded(batch, self.group) if self.group else None,
+            {name: coded(batch, title) for name, title in self.groups.items()},
             labels_of(batch, self.label, self.classes) if self.label else None,
             # Only the positions are kept, so that the text of the cells can be freed.
             replace(batch, frame=batch.frame.clear(), stored=None).place,
@@ -115,23 +132,25 @@ def read_scores(
     tables = [stakes.get("gain"), stakes.get("loss"), prior]
     stated = next((list(table) for table in tables if isinstance(table, Mapping)), [])
     classes = _classes(rows, stated, label, stakes.get("actions") or ())
-    layout = Layout.of(rows, classes, amounts, label=label, group=group, weight=weight)
+    group = group and rows.require(group)
+    layout = Layout.of(rows, classes, amounts, [group] if group else [], label=label, weight=weight)
+    features = Features(len(classes), tuple((name,) for name in amounts))
     pieces = rows.pieces(piece_rows(len(classes)), layout.columns) if rows.is_parquet else []
     numbers = sum(piece.rows for piece in pieces) * len(classes)
     if pieces and (numbers > _NUMBERS_IN_MEMORY or dask_client()):
-        source = Scores.survey(pieces, layout.load, classes)
+        source = Scores.survey(pieces, layout.load, classes, features)
     else:
         samples = [layout.sample(batch) for batch in rows.batches(layout.columns)]
         for sample in samples:
             sample.check(classes)
-        source = Scores.of(Sample.join(samples), classes)
-    for first, second in pairwise(sorted(source.groups, key=fold)):
+        source = Scores.of(Sample.join(samples), classes, features)
+    for first, second in pairwise(sorted(source.groups.get(str(group), ()), key=fold)):
         if fold(first) == fold(second):
             raise InputError(
-                f"{rows.path}, column {quoted(layout.group)}: the groups {quoted(first)} and "
+                f"{rows.path}, column {quoted(group)}: the groups {quoted(first)} and "
                 f"{quoted(second)} differ only in letter case; spell them alike, or further apart"
             )
-    titles = {"label": layout.label, "group": layout.group, "weight": layout.weight}
+    titles = {"label": layout.label, "group": group, "weight": layout.weight}
     source = replace(source, titles={role: title for role, title in titles.items() if title})
     per_unit = {"gain_per": gain_per, "loss_per": loss_per}
     return Problem.build(classes, source, prior, True, **per_unit, **stakes)
@@ -154,7 +173,7 @@ def _classes(rows: Rows, stated: list[Any], label: str | None, actions: Iterable
     if len(named) > len(stated) > 1 and None not in match_names(stated, named):
         # A column such as p_value is no score, if the others sum to 1 without it.
         first = next(rows.batches(score_titles(rows.columns, tuple(stated), ""), size=1_000))
-        if abs(first.numbers(first.frame.columns).sum(axis=1) - 1).max() < 1e-3:
+        if abs(first.numbers(first.frame.columns).sum(axis=1) - 1).max() < tol.SCORE_SUM / 5:
             named = [name for name in named if match_name(name, stated) is not None]
     for spellings in (seen, list(actions), stated):
         found = match_names(named, spellings)

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
-from lpdecide.rules.mixture import log_scores
+from lpdecide.rules.readers import log_scores
 from lpdecide.util.arrays import Array, one_hot
 
 # The model is a temperature plus a matrix that is pulled towards 0 with the weight of this many
 # rows. Few rows then only sharpen or soften the scores, and many can also mix them.
 _PULL = 100.0
-_MOST_STEPS = 100
+_MOST_STEPS, _SETTLED = 100, 1e-8
 
 
 def fit_calibration(scores: Array, labels: Array, counts: Array) -> Array:
@@ -43,7 +43,7 @@ def fit_calibration(scores: Array, labels: Array, counts: Array) -> Array:
         gradient = np.append((slope * identity).sum() + sharpening, whiten.T @ (slope + pulled))
         return value / total, gradient / total
 
-    options = {"maxiter": _MOST_STEPS, "ftol": 1e-8}
+    options = {"maxiter": _MOST_STEPS, "ftol": _SETTLED}
     found = minimize(
         loss, np.zeros(1 + identity.size), jac=True, method="L-BFGS-B", options=options
     )

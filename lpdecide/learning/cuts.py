@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
+from lpdecide.core.steps import Steps
+from lpdecide.learning.integer import pick_integer
 from lpdecide.learning.thresholds import Curve, Thresholds
-from lpdecide.learning.whole import pick_whole
 from lpdecide.lp.backends import Settings
+from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
-from lpdecide.model.measures import objective_value
-from lpdecide.rules.steps import Steps
-from lpdecide.rules.table import TableRule
-from lpdecide.solvers.answer import Answer, NoRule
-from lpdecide.solvers.ratios import optimum
+from lpdecide.model.objectives import objective_value
+from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.fractional import optimum
 from lpdecide.util.arrays import Array, one_hot
 
 _MOST_CUTS = 1_000
@@ -36,14 +37,16 @@ class _Span:
 
 def without_draws(fitter: Thresholds, goal: Goal, relaxed: Answer) -> Answer:
     """With one group and two actions every threshold is tried, which proves the best of them."""
-    assert isinstance(relaxed.rule, TableRule)
     priced, problem = relaxed.rule.priced, fitter.problem
     matrices = fitter.by_group(relaxed.rule.matrix)
     complete = len(matrices) == 1 and len(problem.actions) == 2
     spans = []
     for group, (curve, matrix) in enumerate(zip(fitter.curves, matrices, strict=True)):
         # High scores go to the action whose cost falls fastest as the second class gets likelier.
-        slopes = [np.diff(table, axis=0)[0] for table in (problem.payoff.loss, priced[group])]
+        slopes = [
+            np.diff(table, axis=0)[0]
+            for table in (problem.loss, np.broadcast_to(priced, problem.shape)[group])
+        ]
         rank = np.argsort(np.lexsort(slopes))
         edges, used = curve.corners, np.argsort(-matrix, axis=1)[:, :2]
         used[matrix.max(axis=1) == 1, 1] = used[matrix.max(axis=1) == 1, 0]
@@ -52,8 +55,8 @@ def without_draws(fitter: Thresholds, goal: Goal, relaxed: Answer) -> Answer:
         for start, stop, pair in zip(edges, edges[1:], used, strict=False):
             spans.append(_Span(group, start, stop, *sorted(pair, key=lambda a: -rank[a])))
 
-    def solve(program: Program, start: Array | None) -> Answer:
-        steps, tally = _best_cuts(program, fitter.curves, spans, complete)
+    def solve(goal: Goal, program: Program, start: Array | None) -> Answer:
+        steps, tally = _best_cuts(goal, program, fitter.curves, spans, complete)
         found = replace(relaxed, tally=tally, gap=0.0, proved=complete, prices=())
         return fitter.on_rows(goal, found, steps)
 
@@ -63,12 +66,12 @@ def without_draws(fitter: Thresholds, goal: Goal, relaxed: Answer) -> Answer:
     best, reached = (objective_value(problem, goal, one.tally) or 0.0 for one in (relaxed, answer))
     gap = abs(best - reached) + (relaxed.gap or 0.0)
     return replace(
-        answer, gap=gap, proved=gap <= 1e-9 * abs(best), method="thresholds on the score"
+        answer, gap=gap, proved=gap <= tol.OPTIMAL * abs(best), method="thresholds on the score"
     )
 
 
 def _best_cuts(
-    program: Program, curves: list[Curve], spans: list[_Span], complete: bool
+    goal: Goal, program: Program, curves: list[Curve], spans: list[_Span], complete: bool
 ) -> tuple[list[Steps], Array]:
     mixed = [span for span in spans if span.low != span.high]
     most = max(20, _MOST_CUTS // len(mixed)) if len(mixed) > 1 else np.inf
@@ -99,21 +102,23 @@ def _best_cuts(
         )
         return below + above
 
-    owner = np.repeat(np.arange(len(mixed)), [len(options[span]) for span in mixed])
-    constant = program.rows @ tally([span for span in spans if span.low == span.high]).ravel()
-    settings = Settings(program.goal.backend, time_limit=program.goal.time_limit)
+    sets = np.repeat(np.arange(len(mixed)), [len(options[span]) for span in mixed])
+    constant = program.matrix @ tally([span for span in spans if span.low == span.high]).ravel()
+    settings = Settings(goal.backend, time_limit=goal.time_limit)
     stacked = sparse.hstack([columns(span) for span in mixed], format="csc")
-    weights = pick_whole(program, stacked, owner, settings, constant)
+    weights = pick_integer(program, stacked, sets, settings, constant)
     if weights is None:
         raise NoRule(proved=complete)
     for index, span in enumerate(mixed):
-        options[span] = options[span][weights[owner == index] > 0]
+        options[span] = options[span][weights[sets == index] > 0]
 
     pieces: list[list[tuple[int, int]]] = [[] for _ in curves]
     for span in spans:
         cut = options[span][0]
-        pieces[span.group] += [(span.start, span.low)] * int(cut > span.start)
-        pieces[span.group] += [(cut, span.high)] * int(cut < span.stop)
+        if cut > span.start:
+            pieces[span.group].append((span.start, span.low))
+        if cut < span.stop:
+            pieces[span.group].append((cut, span.high))
     steps = []
     for curve, own in zip(curves, pieces, strict=True):
         edges, actions = np.transpose(own)

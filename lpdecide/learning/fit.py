@@ -4,27 +4,24 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from lpdecide.errors import InputError, LpdecideError, SolverError
+from lpdecide.errors import InputError, LpdecideError
 from lpdecide.learning.cuts import without_draws
 from lpdecide.learning.direction import refuse_reversed
 from lpdecide.learning.guarantee import guaranteed
 from lpdecide.learning.rows import folds_of, on_rows, sample_of
 from lpdecide.learning.search import Search
 from lpdecide.learning.thresholds import Thresholds
+from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal
-from lpdecide.model.measures import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores
 from lpdecide.results.evaluation import Evaluation, counted
-from lpdecide.results.solution import Solution
-from lpdecide.rules.table import TableRule
-from lpdecide.solvers.answer import Answer, NoRule
-from lpdecide.solvers.conflict import explained
-from lpdecide.solvers.solve import best_rule, information, solution
+from lpdecide.solvers.answer import Answer, Fit
+from lpdecide.util.arrays import Array
 from lpdecide.util.parallel import one_blas_thread
 from lpdecide.util.text import percent
 
@@ -36,7 +33,7 @@ class Learner:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.sample = problem, sample_of(problem)
-        self.is_exact = len(problem.classes) == 2 and not problem.payoff.amounts
+        self.is_exact = len(problem.classes) == 2 and not problem.features.amounts
 
     @cached_property
     def thresholds(self) -> Thresholds:
@@ -55,9 +52,8 @@ class Learner:
                 raise InputError("enumeration cannot learn from labels; use another backend")
             return self.search.fit(goal)
         fitter = self.thresholds
-        answer = best_rule(fitter.table, replace(goal, deterministic=False))
-        assert isinstance(answer.rule, TableRule)
-        if goal.deterministic and not np.isin(answer.rule.matrix, (0, 1)).all():
+        answer = fitter.on_runs(replace(goal, deterministic=False))
+        if goal.deterministic and (answer.rule.matrix % 1).any():
             try:
                 return without_draws(fitter, goal, answer)
             except NoRule as error:
@@ -68,47 +64,25 @@ class Learner:
         steps = [curve.steps(curve.corners, curve.in_order(matrix)) for curve, matrix in matrices]
         return fitter.on_rows(goal, answer, steps)
 
-    @one_blas_thread
-    def solve(self, goal: Goal) -> Solution:
-        problem = self.problem
-        refuse_reversed(problem, self.sample)
-        try:
-            answer = self.fit(goal)
-        except NoRule as error:
-            if error.proved:
-                plain = replace(goal, confidence=None)
-                raise explained(problem, plain, self.fit) from None
-            kind = "never draws and " * goal.deterministic
-            raise SolverError(
-                f"the search found no rule that {kind}meets the limits, though one may exist; "
-                "loosen a limit, or sweep it to see what can be reached"
-            ) from None
-        notes, drawing = [], None
-        if goal.confidence is not None and goal.limits:
-            notes.append(
+
+def learner(problem: Problem) -> Fit:
+    """The solver for labelled scores."""
+    own = Learner(problem)
+    refuse_reversed(problem, own.sample)
+
+    def fit(goal: Goal, start: Array | None) -> Answer:
+        note = (
+            "A limit that is just met here will more often than not be broken on new rows; "
+            "set confidence to guard against that."
+        )
+        if goal.confidence is not None:
+            note = (
                 f"With probability {percent(goal.confidence)}, all the limits hold on new rows "
                 "from the same source."
             )
-        elif goal.limits:
-            notes.append(
-                "A limit that is just met here will more often than not be broken on new rows; "
-                "set confidence to guard against that."
-            )
-        if goal.deterministic:
-            with suppress(NoRule, SolverError):
-                relaxed = self.fit(replace(goal, deterministic=False))
-                values = (objective_value(problem, goal, one.tally) for one in (relaxed, answer))
-                sign = goal.objective.sign(problem)
-                drawing = max((v for v in values if v is not None), key=lambda v: sign * v)
-        return solution(
-            problem,
-            goal,
-            answer,
-            notes=tuple(notes),
-            randomised_value=drawing,
-            information=information(problem, answer.tally) if goal.is_plain_bayes else None,
-            cross_validate=partial(cross_validated, problem, goal),
-        )
+        return replace(own.fit(goal), notes=(note,) if goal.limits else ())
+
+    return fit
 
 
 @one_blas_thread
@@ -118,18 +92,17 @@ def cross_validated(problem: Problem, goal: Goal) -> Evaluation | None:
     A fold is left out if the rest are too few to give a rule. If all are, there is no estimate.
     """
     sample = sample_of(problem)
-    fold, found, rows = folds_of(sample, FOLDS), [], 0
+    fold, found, rows = folds_of(problem, sample, FOLDS), [], 0
     for index in np.unique(fold):
         with suppress(NoRule, LpdecideError):
             fitted = Learner(on_rows(problem, sample[fold != index])).fit(goal).rule
             new = sample[fold == index]
-            shares = fitted.shares(fitted.checked(new))
-            found.append(counted(problem.payoff.table, len(problem.mass), new, shares))
+            found.append(counted(problem.features, problem.table, new, fitted.shares(new)))
             rows += len(new)
     if not found:
         return None
-    tally, spread = (sum(parts[1:], parts[0]) for parts in zip(*found, strict=True))
-    source = Scores((), None, rows, tally.sum(axis=2), problem.source.groups, labelled=True)
+    tally, moments = (sum(parts[1:], parts[0]) for parts in zip(*found, strict=True))
+    source = Scores((), None, rows, (problem.features, tally.sum(axis=2)), labelled=True)
     with suppress(InputError):
-        return Evaluation(problem.with_source(source), goal, fitted, tally, spread=spread)
+        return Evaluation(problem.with_source(source), goal, fitted, tally, moments)
     return None

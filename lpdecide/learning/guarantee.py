@@ -18,17 +18,20 @@ import numpy as np
 from lpdecide.errors import InputError, SolverError
 from lpdecide.learning.families import Family, charged
 from lpdecide.learning.rows import on_rows
+from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal
+from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import Limit
 from lpdecide.model.sample import Sample
 from lpdecide.results.intervals import binomial_bounds, widest_gap
-from lpdecide.rules.base import Job
 from lpdecide.rules.draws import drawn
-from lpdecide.rules.mixture import MixtureRule
-from lpdecide.solvers.answer import Answer, NoRule
+from lpdecide.rules.forms import Mixture
+from lpdecide.rules.readers import ScoreReader
+from lpdecide.rules.rule import Rule
+from lpdecide.rules.spec import RuleSpec
+from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate
-from lpdecide.util.arrays import Array, frozen, one_hot
+from lpdecide.util.arrays import Array, one_hot
 from lpdecide.util.text import listing, percent, printable
 
 Fit = Callable[[Goal], Answer]
@@ -65,8 +68,8 @@ class _Test:
     def __init__(self, problem: Problem, limit: Limit, risk: float) -> None:
         self.problem, self.limit = problem, limit
         # A gap is broken by one pair of groups, whose two bounds share the risk.
-        self.risk = risk / 2 if limit.rate.gap else risk
-        event, self.given = limit.rate.events(problem.classes, problem.actions)
+        self.risk = risk / 2 if limit.measure.is_parity else risk
+        event, self.given = limit.measure.base.events(problem.classes, problem.actions)
         self.bad = event if limit.sense == "<=" else self.given & ~event
         self.cap = limit.bound if limit.sense == "<=" else 1 - limit.bound
         self.classes = self.given.max(axis=1)
@@ -74,15 +77,15 @@ class _Test:
             raise InputError(f"confidence: no number of rows can guarantee {printable(limit)}")
         if problem.stated_prior is not None and self.classes.sum() > 1:
             raise InputError(
-                f"confidence: under a stated prior {printable(limit.rate)} is no share of rows, so "
-                "the guarantee does not cover it; limit rates given one class, or drop the prior"
+                f"confidence: under a stated prior {printable(limit.measure)} is no share of rows, "
+                "so the guarantee does not cover it; limit rates given one class, or drop the prior"
             )
 
     @property
     def rows(self) -> Array:
         """How many rows can count towards the rate: in each group for a gap, else in all."""
         rows = self.problem.mass[:, : len(self.classes)] @ self.classes
-        return rows if self.limit.rate.gap else rows.sum(keepdims=True)
+        return rows if self.limit.measure.is_parity else rows.sum(keepdims=True)
 
     def require_rows(self, tested_share: float) -> None:
         """Refuse unless a rule with no bad outcome at all would pass."""
@@ -93,26 +96,30 @@ class _Test:
         if not self.classes.all():
             names = listing(self.problem.classes[c] for c in np.flatnonzero(self.classes))
             kind = f"rows of the class {names}"
+        if self.limit.measure.is_parity:
+            kind += " in each group"
         raise InputError(
             f"confidence: to guarantee {printable(self.limit)} takes at least {needed:,} {kind}"
-            f"{' in each group' * self.limit.rate.gap}, and there are {self.rows.min():,.0f}"
+            f", and there are {self.rows.min():,.0f}"
         )
 
     def counts(self, tally: Array) -> tuple[Array, Array]:
         counts = tally[:, : len(self.classes)]
-        if not self.limit.rate.gap:
+        if not self.limit.measure.is_parity:
             counts = counts.sum(axis=0, keepdims=True)
         return (counts * self.bad).sum(axis=(1, 2)), (counts * self.given).sum(axis=(1, 2))
 
     def passes(self, tally: Array) -> bool:
         low, high = binomial_bounds(*self.counts(tally), self.risk)
-        return bool((widest_gap(low, high) if self.limit.rate.gap else high[0]) <= self.cap)
+        return bool(
+            (widest_gap(low, high) if self.limit.measure.is_parity else high[0]) <= self.cap
+        )
 
     def tightened(self, tally: Array, caution: float) -> Limit:
         """The limit less ``caution`` standard errors of a rule like the one with this tally."""
         bad, given = self.counts(tally)
         given = np.maximum(given, 1)
-        if self.limit.rate.gap:
+        if self.limit.measure.is_parity:
             variance = np.sort(bad * (given - bad) / given**3)[-2:].sum()
             return self.limit.at(max(0.0, self.cap - caution * math.sqrt(variance)))
         # The square root of a share has a standard error that hardly depends on the share.
@@ -124,9 +131,9 @@ class _Test:
 
 def _label_free_family(problem: Problem, goal: Goal, tests: list[_Test]) -> Family | None:
     """One limit can be walked along a family that is fixed in advance, using every row."""
-    if len(tests) != 1 or any(rate.is_ratio or rate.gap for rate in goal.rates):
+    if len(tests) != 1 or any(rate.is_fractional or rate.is_parity for rate in goal.measures):
         return None
-    is_threshold = problem.payoff.table.shape == (2, 2)
+    is_threshold = problem.table.shape == (2, 2)
     plain = problem.stated_prior is None and goal.objective.kind != "maximin"
     if not (is_threshold or (plain and tests[0].rows[0] < _ENOUGH_TO_SPLIT)):
         return None
@@ -137,22 +144,23 @@ def _along_family(
     problem: Problem, sample: Sample, goal: Goal, test: _Test, family: Family
 ) -> Answer:
     """Bad outcomes only grow as the charge falls, so the rules that pass come first."""
-    truth, count = sample.truth(), len(problem.classes)
-    sweep = family.swept(sample.block())
+    truth, count = problem.features.truth(sample), len(problem.classes)
+    sweep = family.swept(problem.features.block(sample))
     bad = sweep.totals(test.bad[sample.labels].T * 1.0)
     levels = np.unique(bad)
     passing = levels[binomial_bounds(levels, test.rows, test.risk)[1] <= test.cap]
     safe = np.flatnonzero(bad <= passing.max(initial=0))
     program = formulate(problem, replace(goal, limits=()))
     choice = sweep.choice(safe[program.value(sweep.activities(program, truth)[safe]).argmin()])
-    unchanged = frozen(np.eye(1 + count, count, -1))
-    rule = MixtureRule(
-        Job.of(problem, goal), choice.links[0].loss, unchanged, (choice,), frozen([[1]])
-    )
+    spec = RuleSpec.of(problem, goal)
+    reader = ScoreReader.of(spec, matrix=np.eye(1 + count, count, -1))
+    rule = Rule(spec, choice.argmin.levels[0].loss, reader, Mixture((choice,), np.ones((1, 1))))
     tally = truth.tally(rule.shares(sample), 1)
     if not test.passes(tally):
         raise SolverError("the answer could not be certified (the rule failed its own test)")
-    return Answer(rule, tally, None, False, "binomial test", "ever bolder thresholds")
+    return Answer(
+        tally, None, False, "binomial test", "ever bolder thresholds", rule=rule, relaxed=True
+    )
 
 
 def _along_refits(
@@ -166,7 +174,7 @@ def _along_refits(
     random = np.random.default_rng(0)
     shaping = random.permutation(len(sample)) < _SHAPING_SHARE * len(sample)
     fit, tested = learner(on_rows(problem, sample[shaping])), sample[~shaping]
-    draws, groups = random.random(len(tested)), len(problem.mass)
+    draws, groups = random.random(len(tested)), problem.features.strata
     plain = replace(goal, confidence=None)
     try:
         nominal = fit(plain)
@@ -184,8 +192,8 @@ def _along_refits(
         expected = answer.tally * len(tested) / shaping.sum()
         if best is None and not all(test.passes(expected) for test in tests):
             continue
-        chosen = drawn(answer.rule.shares(answer.rule.checked(tested)), draws)
-        tally = tested.truth().tally(one_hot(chosen, len(problem.actions)), groups)
+        chosen = drawn(answer.rule.shares(tested), draws)
+        tally = problem.features.truth(tested).tally(one_hot(chosen, len(problem.actions)), groups)
         if not all(test.passes(tally) for test in tests):
             break
         best = answer
@@ -194,6 +202,7 @@ def _along_refits(
             f"no rule could be guaranteed at {percent(goal.confidence)} on these {len(sample):,} "
             "rows, though one may exist; bring more rows, or loosen a limit"
         )
-    rule = replace(best.rule, job=replace(Job.of(problem, goal), groups=best.rule.job.groups))
+    rule = replace(best.rule, spec=RuleSpec.of(problem, goal))
     method = "ever bolder rules, tested on rows that did not shape them"
-    return Answer(rule, rule.tally(problem), None, False, best.backend, method, best.duals)
+    tally = rule.reader.tally(rule.form, problem)
+    return Answer(tally, None, False, best.backend, method, best.duals, rule=rule)

@@ -18,14 +18,14 @@ def sample_of(problem: Problem) -> Sample:
     return problem.source.sample()
 
 
-def in_order(sample: Sample) -> Sample:
+def in_order(problem: Problem, sample: Sample) -> Sample:
     """Equal rows as one, in an order of their own.
 
     A search then finds the very same rule however the rows were ordered, and whether a row came
     twice or with a weight of 2.
     """
     assert sample.labels is not None
-    features = sample.features()
+    features = problem.features.unweighted(sample)
     labelled = replace(features, x=np.column_stack([features.x, sample.labels]))
     _, first, same = np.unique(labelled.fingerprints(), return_index=True, return_inverse=True)
     return replace(sample[first], weights=np.bincount(same, sample.weights).astype(float))
@@ -40,14 +40,16 @@ def counts_of(sample: Sample) -> Array:
 def on_rows(problem: Problem, sample: Sample) -> Problem:
     """The same problem on some of its rows."""
     assert isinstance(problem.source, Scores)
-    source = Scores.of(sample, problem.classes)
-    return problem.with_source(replace(source, titles=problem.source.titles))
+    features = problem.features
+    known = features, features.truth(sample).mass(features.strata)
+    source = replace(problem.source, parts=[sample], load=None, rows=len(sample), known=known)
+    return problem.with_source(source)
 
 
-def folds_of(sample: Sample, count: int) -> Array:
+def folds_of(problem: Problem, sample: Sample, count: int) -> Array:
     """A fold for each row, with each class of each group spread evenly."""
     shuffled = np.random.default_rng(0).permutation(len(sample))
-    group = 0 if sample.groups is None else sample.groups.index
+    group = problem.features.unweighted(sample).strata
     stratum = (group * sample.scores.shape[1] + sample.labels)[shuffled]
     fold = np.empty(len(sample), np.intp)
     fold[shuffled[np.argsort(stratum, kind="stable")]] = np.arange(len(sample)) % count

@@ -1,4 +1,14 @@
-"""Solve the program on rows in memory: directly if they are few, else by refining a partition."""
+"""Solve the program on rows in memory: directly if they are few, else by adaptive aggregation.
+
+Rows are summed into cells that share an action. The master over the cells gives duals y, and
+
+    g(y) = y @ c - room(y) + sum_i w[i] min_a (Lagrangian cost of a for row i)
+
+is a lower bound on the optimum. Where every row has its cheapest action the master's value is g(y),
+and it is optimal. Otherwise the cells are split by what their rows prefer (see `partition`), which
+is column generation with many columns at once. As in the boxstep method, y stays in a trust region
+around the best so far; without that the duals swung for hundreds of rounds on 26 classes.
+"""
 
 from __future__ import annotations
 
@@ -6,20 +16,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lpdecide.core.argmin import TIE, barred, first_of, tied_rows
+from lpdecide import tolerances as tol
+from lpdecide.core.argmin import barred, first_of, tied_rows
 from lpdecide.core.block import Block
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.enumeration import best_mixture
-from lpdecide.lp.master import Mix, mix
+from lpdecide.lp.master import Master, over_pairs
+from lpdecide.lp.outcome import Unsolved
 from lpdecide.lp.partition import Partition
 from lpdecide.lp.program import Program
-from lpdecide.solvers.answer import Unsolved
 from lpdecide.util.arrays import Array
 
 DIRECT_PAIRS = 2_000
-_MOST_ROUNDS, _BOXED_ROUNDS = 300, 150
-# A price may move by this share of itself in a round, and by a little of its natural size.
-_COLD_RADIUS, _WARM_RADIUS, _WIDEST_RADIUS, _NARROWEST_RADIUS = 0.7, 0.1, 4.0, 1e-4
+_MOST_ROUNDS, _TRUST_ROUNDS = 300, 150
+# A dual may move by this share of itself in a round, and by a little of its natural size.
+_COLD_RADIUS, _WARM_RADIUS, _WIDEST_RADIUS, _NARROWEST_RADIUS = 0.7, 0.1, 4.0, 0.0001
 _FLOOR = 0.02
 # A row is set aside if it wins by this many times the most by which any row is still wrong.
 _MARGIN = 2.0
@@ -45,7 +56,7 @@ def optimise(
     if len(free) < len(block):
         shares = allowed.astype(float)
         shares[:, free] = 0
-        constant = program.rows @ block.tally(shares, program.shape[0]).ravel()
+        constant = program.used_by(block, shares)
         block, allowed = block[free], allowed[:, free]
     if settings.backend == "enumerate":
         found, result = best_mixture(program, block, allowed, settings, constant)
@@ -63,27 +74,6 @@ def optimise(
     return Optimum(found, result.duals, result.feasible, result.backend, method)
 
 
-def over_pairs(
-    program: Program,
-    block: Block,
-    allowed: Array,
-    settings: Settings,
-    constant: Array | float = 0.0,
-    *,
-    main: Array | None = None,
-    whole: bool = False,
-    box: Array | None = None,
-) -> tuple[Array, Mix]:
-    """The LP with a variable for each allowed pair of a row and an action."""
-    row, action = np.nonzero(allowed.T)
-    current = None if main is None else action == main[row]
-    columns = program.columns(block, row, action)
-    result = mix(program, columns, row, settings, constant, current=current, whole=whole, box=box)
-    shares = np.zeros(allowed.shape)
-    shares[action, row] = result.weights
-    return shares, result
-
-
 def _refine(
     program: Program,
     block: Block,
@@ -91,52 +81,51 @@ def _refine(
     settings: Settings,
     constant: Array,
     start: Array | None,
-    narrow: bool = True,
-) -> tuple[Array, Mix]:
-    """Solve the LP over cells of rows, split the cells by its prices, and repeat.
+    set_aside: bool = True,
+) -> tuple[Array, Master]:
+    """Cells merge only after g improves, so the rounds cannot cycle.
 
-    The LP cannot see rows' third choices, so its prices are held in a box around the best so far.
-    Cells merge only after those improve, so the rounds cannot cycle. With ``narrow``, rows that
-    win widely are set aside as the prices settle, and checked at the end.
+    With ``set_aside``, rows that win widely leave as the duals settle, and are checked at the end.
     """
-    warm = start is not None and start[: len(program.objective.offset)].any()
+    warm = start is not None and start[: len(program.objective)].any()
     centre = start if start is not None and warm else program.first_duals()
-    radius, groups, fixed = _WARM_RADIUS if warm else _COLD_RADIUS, program.shape[0], constant
-    rows = Partition(block, allowed, program.link(centre, blurred=True).costs(block, allowed))
+    radius, fixed = _WARM_RADIUS if warm else _COLD_RADIUS, constant
+    rows = Partition(block, allowed, program.level(centre, blurred=True).costs(block, allowed))
 
-    def bound(duals: Array, tally: Array) -> float:
-        return float(duals @ (program.activity(tally) + fixed)) - program.room(duals)
+    def lagrangian(duals: Array, own: Block, shares: Array) -> float:
+        activity = program.used_by(own, shares) + program.offset + fixed
+        return float(duals @ activity) - program.room(duals)
 
-    best = bound(centre, block.tally(rows.options.take(rows.cell, axis=1), groups))
+    best = lagrangian(centre, block, rows.options.take(rows.cell, axis=1))
     for round_ in range(_MOST_ROUNDS):
         cells = rows.split()
         reach = radius * (np.abs(centre) + _FLOOR * program.natural_duals)
-        box = np.stack([centre - reach, centre + reach]) if round_ < _BOXED_ROUNDS else None
+        region = np.stack([centre - reach, centre + reach]) if round_ < _TRUST_ROUNDS else None
         rows.shares, result = over_pairs(
-            program, cells, rows.options, settings, fixed, main=rows.main, box=box
+            program, cells, rows.options, settings, fixed, main=rows.main, region=region
         )
-        link = program.link(result.duals, blurred=True)
-        rows.costs = link.costs(rows.block, rows.allowed)
+        level = program.level(result.duals, blurred=True)
+        rows.costs = level.costs(rows.block, rows.allowed)
         regret, least, worst = rows.shortcomings()
-        if worst <= TIE and not result.held:
+        if worst <= tol.TIE and not result.active:
             break
-        if (result.held and radius >= _WIDEST_RADIUS) or not result.feasible:
-            prices = program.limit_duals(result.duals)
-            if _overruns(program, block, allowed, constant, prices):
-                return rows.row_shares(), replace(result, duals=prices, shortfall=np.inf)
-        hoped = bound(result.duals, cells.tally(rows.shares, groups)) - best
-        gained = hoped - regret / program.problem.class_mass.sum()
-        if result.feasible and gained > max(0.1 * hoped, 1e-14 * abs(best)):
-            centre, best = result.duals, best + gained
+        if (result.active and radius >= _WIDEST_RADIUS) or not result.feasible:
+            ray = program.limit_duals(result.duals)
+            if _is_farkas_ray(program, block, allowed, constant, ray):
+                return rows.row_shares(), replace(result, duals=ray, shortfall=np.inf)
+        predicted = lagrangian(result.duals, cells, rows.shares) - best
+        gained = predicted - regret / program.unit
+        if result.feasible and gained > max(0.1 * predicted, tol.LAST_DIGITS * abs(best)):
+            centre, best = result.duals, best + gained  # A serious step.
             rows.merge()
-            if result.held and gained > 0.5 * hoped:
+            if result.active and gained > 0.5 * predicted:
                 radius = min(radius * 2, _WIDEST_RADIUS)
-            elif narrow and not result.held and (aside := rows.set_aside(_MARGIN * worst)):
-                fixed = fixed + program.rows @ aside[0].tally(aside[1], groups).ravel()
-        elif regret > 1e-14 * least:
-            moved = np.abs(result.duals - centre) / np.maximum(reach, 1e-300)
+            elif set_aside and not result.active and (aside := rows.set_aside(_MARGIN * worst)):
+                fixed = fixed + program.used_by(*aside)
+        elif regret > tol.LAST_DIGITS * least:  # A null step.
+            moved = np.abs(result.duals - centre) / np.maximum(reach, tol.TINY)
             radius = max(radius * min(moved.max(), 1) / 3, _NARROWEST_RADIUS)
-        elif result.held:
+        elif result.active:
             radius *= 2
         else:
             break
@@ -144,17 +133,17 @@ def _refine(
         raise Unsolved(f"the refinement did not settle in {_MOST_ROUNDS} rounds")
     shares = rows.row_shares()
     if len(rows.block) < len(block):
-        wrong = (shares > 1e-12) & ~link.narrow(block, allowed)
+        wrong = (shares > tol.DIFFERENCED) & ~level.narrow(block, allowed)
         wrong[:, rows.active] = False
         if wrong.any():
-            return _refine(program, block, allowed, settings, constant, centre, narrow=False)
+            return _refine(program, block, allowed, settings, constant, centre, set_aside=False)
     return shares, result
 
 
-def _overruns(
-    program: Program, block: Block, allowed: Array | None, constant: Array, prices: Array
+def _is_farkas_ray(
+    program: Program, block: Block, allowed: Array | None, constant: Array, ray: Array
 ) -> bool:
-    """Whether, at these prices, every rule uses clearly more than the limits allow."""
-    least = barred(block.costs(program.priced(prices)), allowed).min(axis=0) @ block.weight
-    used, room = least + prices @ (constant + program.offset), program.room(prices)
-    return bool(used - room > 1e-11 * (abs(used) + abs(room)))
+    """Whether, at these duals, every rule uses clearly more than the limits allow."""
+    least = barred(block.costs(program.lagrangian(ray)), allowed).min(axis=0) @ block.weight
+    used, room = least + ray @ (constant + program.offset), program.room(ray)
+    return bool(used - room > tol.CANCELLED * (abs(used) + abs(room)))

@@ -5,20 +5,17 @@ from __future__ import annotations
 import threading
 import warnings
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from lpdecide.solvers.answer import Unsolved
+from lpdecide import tolerances as tol
+from lpdecide.lp.outcome import Unsolved
 from lpdecide.util.arrays import Array
-from lpdecide.util.parallel import interruptibly
 
 # cvxpy numbers its expressions from one counter that has no lock of its own.
 _CVXPY = threading.Lock()
-# An LP of up to this many entries is solved before anyone could press Ctrl-C.
-_BRIEF_ENTRIES = 50_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +23,7 @@ class Settings:
     """One attempt. ``shrink`` says how small the optimum is taken to be beside the largest loss.
 
     ``compact`` leaves out each row's first action. That is quicker, and less exact for tiny caps.
+    Without ``polish``, any optimal rule will do.
     """
 
     backend: str = "auto"
@@ -41,7 +39,7 @@ class Settings:
 class LinearProgram:
     """Minimise ``cost @ x`` with ``matrix @ x <= bound``, or == in the last ``equalities`` rows.
 
-    The first ``integers`` variables are whole numbers.
+    The first ``integers`` variables are integers.
     """
 
     cost: Array
@@ -62,31 +60,15 @@ class Vertex:
     duals: Array | None = None
 
 
-def solve_lp(lp: LinearProgram, settings: Settings) -> Vertex:
-    if lp.integers or lp.matrix.nnz > _BRIEF_ENTRIES:
-        return interruptibly(partial(_by_either, lp, settings))
-    return _by_either(lp, settings)
-
-
-def _by_either(lp: LinearProgram, settings: Settings) -> Vertex:
-    if settings.backend in ("auto", "cvxpy"):
-        try:
-            return by_cvxpy(lp, settings)
-        except Exception as error:  # A broken cvxpy or HiGHS can raise anything.
-            if settings.backend == "cvxpy":
-                raise Unsolved(f"cvxpy failed: {error}") from error
-    return by_scipy(lp, settings)
-
-
 def _options(lp: LinearProgram, settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {
-        "primal_feasibility_tolerance": 1e-10,
-        "dual_feasibility_tolerance": 1e-10,
-        "small_matrix_value": 1e-12,
+        "primal_feasibility_tolerance": tol.HIGHS_FEASIBLE,
+        "dual_feasibility_tolerance": tol.HIGHS_FEASIBLE,
+        "small_matrix_value": tol.HIGHS_SMALLEST,
     }
     if lp.integers:
-        options |= {"time_limit": settings.time_limit, "mip_rel_gap": 1e-10, "mip_abs_gap": 1e-9}
-        options["mip_feasibility_tolerance"] = 1e-9
+        options |= {"time_limit": settings.time_limit, "mip_rel_gap": tol.HIGHS_FEASIBLE}
+        options["mip_abs_gap"] = options["mip_feasibility_tolerance"] = tol.HIGHS_INTEGRAL
     return options
 
 
@@ -105,8 +87,8 @@ def by_cvxpy(lp: LinearProgram, settings: Settings) -> Vertex:
         options["solver"] = "ipm" if settings.interior else "simplex"
     capped = len(lp.bound) - lp.equalities
     with _CVXPY:
-        whole = (np.arange(lp.integers),) if lp.integers else False
-        x = cvxpy.Variable(len(lp.cost), bounds=[lp.low, lp.high], integer=whole)
+        integer = (np.arange(lp.integers),) if lp.integers else False
+        x = cvxpy.Variable(len(lp.cost), bounds=[lp.low, lp.high], integer=integer)
         constraints = []
         if capped:
             rows = lp.matrix[:capped] if lp.equalities else lp.matrix
@@ -132,6 +114,8 @@ def by_scipy(lp: LinearProgram, settings: Settings) -> Vertex:
     # scipy hands the options that it does not know on to HiGHS, and says so.
     warnings.filterwarnings("ignore", "Unrecognized options detected.*small_matrix_value")
     capped = len(lp.bound) - lp.equalities
+    # The presolve of the HiGHS that scipy bundles has corrupted memory on hostile numbers.
+    simplex = {"presolve": False, "maxiter": _steps(lp, settings)}
     result = linprog(
         lp.cost,
         lp.matrix[:capped],
@@ -140,8 +124,7 @@ def by_scipy(lp: LinearProgram, settings: Settings) -> Vertex:
         lp.bound[capped:],
         np.column_stack([lp.low, lp.high]),
         method="highs" if lp.integers else "highs-ipm" if settings.interior else "highs-ds",
-        options=_options(lp, settings)
-        | ({} if lp.integers else {"presolve": settings.presolve, "maxiter": _steps(lp, settings)}),
+        options=_options(lp, settings) | ({} if lp.integers else simplex),
         integrality=np.arange(len(lp.cost)) < lp.integers if lp.integers else None,
     )
     if result.status == 2:

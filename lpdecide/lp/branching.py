@@ -1,4 +1,4 @@
-"""Search all the deterministic rules that could beat a known one, row by row."""
+"""Branch and bound, breadth first, over the deterministic rules that could beat a known one."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from time import monotonic
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
 from lpdecide.lp.program import Program
 from lpdecide.util.arrays import Array, one_hot
@@ -19,7 +20,7 @@ class TooMany(Exception):
 
 
 def best_within(
-    program: Program, block: Block, regret: Array, duals: Array, budget: float
+    program: Program, block: Block, regret: Array, duals: Array, budget: float, seconds: float
 ) -> Array | None:
     """Each row's action in the best rule whose distance from the LP bound is within ``budget``.
 
@@ -31,7 +32,7 @@ def best_within(
     chosen = regret.argmin(axis=0)
     free = np.flatnonzero(allowed.sum(axis=0) > 1)
     free = free[np.argsort(-np.abs(block.x[free]).sum(axis=1) * block.weight[free], kind="stable")]
-    # The later objectives ride along as rows without a bound, to choose among equal rules.
+    # The later objectives ride along as limits without a bound, to choose among equal rules.
     later = tuple(replace(term, bound=np.inf) for term in program.afterwards)
     program = replace(program, limits=(*program.limits, *later))
     duals = np.append(duals, np.zeros(len(later)))
@@ -46,7 +47,7 @@ def best_within(
 
     states = program.activity(block.tally(settled, program.shape[0]))[None]
     spent, trail, work = np.zeros(1), [], 0
-    deadline = monotonic() + program.goal.time_limit
+    deadline = monotonic() + seconds
     for step, pairs in enumerate(np.split(np.arange(len(row)), starts)[1:], start=1):
         work += len(states) * len(pairs) * len(duals)
         if work > _MOST_NUMBERS or monotonic() > deadline:
@@ -71,7 +72,7 @@ def best_within(
     values = [program.value(states), *states[:, -len(later) :].T]
     for value in values:
         least = value[left].min()
-        left = left[value[left] <= least + 1e-13 * abs(least)]
+        left = left[value[left] <= least + tol.SUMMED * abs(least)]
     state = left[0]
     for at, (parent, taken) in zip(free[::-1], trail[::-1], strict=True):
         chosen[at], state = taken[state], parent[state]
@@ -87,8 +88,7 @@ def _still_to_come(end: np.ufunc, columns: Array, starts: Array) -> Array:
 def _unused(program: Program, duals: Array, low: Array, high: Array) -> Array:
     """A floor under the priced room that a rule will leave in the limits."""
     unused = np.zeros(len(low))
-    parts = program.split(np.maximum(duals * low, duals * high))
-    for (term, most), (_, own) in zip(parts, program.split(duals), strict=True):
+    for term, most, own in program.split(np.maximum(duals * low, duals * high), duals):
         if term is not program.objective and own.any():
             unused += np.maximum(term.price(own) * term.bound - most.sum(axis=1), 0)
     return unused

@@ -1,8 +1,16 @@
-"""Our own proofs, in NumPy, from the user's numbers. No solver's status is trusted.
+"""Our own proofs, in NumPy. No solver's status is trusted.
 
-Add each limit, times a price of at least 0, to the objective. No rule that meets the limits can
-then do better than the rule that gives each row its least priced loss. So a rule is optimal if
-it meets the limits, pays no more than that least loss, and leaves no room in a priced limit.
+Weak duality: for any duals y, no rule that meets the limits has a value below
+
+    g(y) = y @ c - sum_j price_j b_j + sum_i w[i] min_a (Lagrangian cost of a for row i).
+
+For a rule with activity v, the duality gap  h_0(v_0) - g(y)  is the sum of
+
+    its regret, sum_i w[i] (the Lagrangian cost that row i pays - its least),
+    h_0(v_0) - y_0 @ v_0,   and   price_j b_j - y_j @ v_j  for each limit.
+
+These vanish under complementary slackness. They are added as they stand, since the difference of
+two large values would lose a small gap. Farkas: if y_0 = 0 and g(y) > 0, no rule meets the limits.
 """
 
 from __future__ import annotations
@@ -11,99 +19,67 @@ from functools import partial
 
 import numpy as np
 
-from lpdecide.core.argmin import Link
-from lpdecide.core.block import Block
-from lpdecide.core.passes import allowed_costs, over_blocks
+from lpdecide import tolerances as tol
+from lpdecide.core import passes
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap, Worst
-from lpdecide.model.measures import rate_value
-from lpdecide.solvers.formulation import capped
-from lpdecide.solvers.losses import weighted
 from lpdecide.util.arrays import Array
 
-TOLERANCE = 1e-9
-_ROUNDING = float(np.finfo(float).eps)
 
-
-def meets_limits(program: Program, tally: Array) -> bool:
-    """Whether each limit holds within 1e-9 of its bound's size; a gap, within 1e-9."""
-    problem = program.problem
-    counts = tally[:, : len(problem.classes)].sum(axis=0)
-    for limit in program.goal.limits:
-        if limit.rate.gap:
-            excess, allowed = (rate_value(problem, limit.rate, tally) or 0) - limit.bound, TOLERANCE
-        else:
-            table, given, bound = capped(problem, limit)
-            cap = bound * (given * counts).sum()
-            excess, allowed = (table * counts).sum() - cap, TOLERANCE * abs(cap)
-        if not excess <= allowed:
-            return False
-    return True
-
-
-def optimality_gap(program: Program, tally: Array, duals: Array, regret: float) -> float:
-    """How far from the optimum the rule can be. ``regret`` is its priced loss above the least."""
+def duality_gap(program: Program, tally: Array, duals: Array, regret: float) -> float:
+    """How far from the optimum the rule can be."""
     gap = abs(regret)
-    parts = zip(program.split(program.activity(tally)), program.split(duals), strict=True)
-    for (term, activity), (_, own) in parts:
+    for term, activity, own in program.split(program.activity(tally), duals):
         if isinstance(term, Worst):
-            # As a regret, a class with a huge gain has lost digits: it may be worse than it seems.
-            blur = 4 * _ROUNDING * np.abs(term.offset)
+            # As a regret, a part with a huge gain has lost digits: it may be worse than it seems.
+            blur = 4 * tol.EPSILON * np.abs(term.offset)
             gap += float(term.value(activity + blur) - term.value(activity))
-        # A limit that is passed by a hair could flatter the value, so its excess counts too.
+        # A limit that is exceeded by a hair could flatter the value, so its excess counts too.
         room = term.value(activity) if term is program.objective else term.price(own) * term.bound
         gap += abs(room - own @ activity)
-    # Rounding in the priced table could hide a loss as large as this.
-    prices = program.limit_duals(duals)
-    return float(gap + _ROUNDING * (program.magnitude(prices) * np.abs(tally)).sum())
+    # Rounding in the Lagrangian cost could hide a loss as large as this.
+    hidden = tol.EPSILON * (program.magnitude(program.limit_duals(duals)) * np.abs(tally)).sum()
+    return float(gap + hidden)
 
 
 def negligible(program: Program, tally: Array, duals: Array) -> float:
-    """The gap that counts as none: 1e-9 of the value, or of its distance from perfection."""
+    """The gap that counts as none: a tiny share of the value, or of its distance from perfect."""
     objective, sizes = program.objective, np.abs(tally)
     if isinstance(objective, Gap):
-        return TOLERANCE
-    own, unshifted = duals[: len(objective.offset)], program.unshifted
-    if isinstance(objective, Worst):
-        unshifted = weighted(program.problem, unshifted, own)
-    value, regret = (np.abs(unshifted) * sizes).sum(), own @ (objective.rows @ sizes.ravel())
+        return tol.OPTIMAL * objective.size
+    own = duals[: len(objective)]
+    # An objective has one constraint in all, or one for each component of the features.
+    value = (np.abs(program.unshifted) * np.resize(own, program.shape[1])[:, None] * sizes).sum()
+    regret = own @ (objective.matrix @ sizes.ravel())
     if value == 0 and _leaves_priced_room(program, tally, duals):
         return 0.0  # However little that room is worth, it is more than nothing.
-    return float(TOLERANCE * min(value, regret) + 1e-13 * (value or regret))
+    return float(tol.OPTIMAL * min(value, regret) + tol.SUMMED * (value or regret))
 
 
 def _leaves_priced_room(program: Program, tally: Array, duals: Array) -> bool:
-    prices = program.limit_duals(duals)
-    room, size = program.room(prices), (program.magnitude(prices) * np.abs(tally)).sum()
-    return bool(room - prices @ program.activity(tally) > TOLERANCE * (abs(room) + size))
+    own = program.limit_duals(duals)
+    room, size = program.room(own), (program.magnitude(own) * np.abs(tally)).sum()
+    return bool(room - own @ program.activity(tally) > tol.LIMIT * (abs(room) + size))
 
 
 def is_perfect(program: Program, tally: Array) -> bool:
     """Whether the value is the best that the objective could have even without limits."""
     objective = program.objective
-    if program.problem.payoff.amounts:  # A negative amount makes a regret negative.
+    if program.shape[1] > program.components:  # A negative feature makes a regret negative.
         return False
     return bool(program.value(program.activity(tally)) <= objective.value(objective.offset))
 
 
-def proves_infeasible(program: Program, duals: Array) -> bool:
-    """Whether every rule's priced use of the limits exceeds their priced bounds."""
-    measure = partial(_least, program.priced(duals), program.magnitude(duals), program.ban)
-    least, size = over_blocks(program.problem.source, measure)
+def proves_infeasible(program: Program, rows: passes.Rows, duals: Array) -> bool:
+    tables = program.lagrangian(duals), program.magnitude(duals)
+    least, size = passes.total(rows, partial(passes.least, *tables, program.ban))
     room = program.room(duals)
-    return bool(least - room > 1e-13 * (size + abs(room)))
+    return bool(least - room > tol.SUMMED * (size + abs(room)))
 
 
-def _least(loss: Array, magnitude: Array, ban: Link | None, block: Block) -> tuple[float, float]:
-    """The least loss of the rows, and the size of the terms that it is the sum of."""
-    costs = allowed_costs(block, loss, ban)
-    best = costs.argmin(axis=0), np.arange(len(block))
-    return costs[best] @ block.weight, np.abs(block.costs(magnitude)[best]) @ block.weight
-
-
-def bans_every_action(program: Program) -> bool:
+def bans_every_action(program: Program, rows: passes.Rows) -> bool:
     """Whether the caps of 0 leave some row no action at all."""
     if program.ban is None:
         return False
     loss = program.ban.loss
-    return over_blocks(program.problem.source, partial(_least, loss, loss, None))[0] > 0
+    return passes.total(rows, partial(passes.least, loss, loss, None))[0] > 0

@@ -1,127 +1,113 @@
-"""The best rule that never draws: found by a MILP, and proved by a search of our own."""
+"""The best rule that never draws: found by a MILP, and proved by our own branch and bound."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from lpdecide.core.argmin import barred, regrets
+from lpdecide.core import passes
+from lpdecide.core.argmin import Argmin, barred, regrets
 from lpdecide.core.block import Block
-from lpdecide.core.passes import audit
 from lpdecide.errors import SolverError
 from lpdecide.lp import certificate
-from lpdecide.lp.aggregation import optimise, over_pairs
+from lpdecide.lp.aggregation import optimise
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.branching import TooMany, best_within
 from lpdecide.lp.lexicographic import open_actions
-from lpdecide.lp.linear import solve_linear
+from lpdecide.lp.linear import Decision, solve_linear
+from lpdecide.lp.master import over_pairs
+from lpdecide.lp.outcome import NoRule, Proof, Unsolved
 from lpdecide.lp.program import Program
-from lpdecide.lp.screening import whole
-from lpdecide.model.sources import Scores, Table
-from lpdecide.rules.base import Rule
-from lpdecide.rules.priced import PricedRule, priced_shares
-from lpdecide.rules.table import TableRule
-from lpdecide.solvers.answer import Answer, NoRule, Unsolved
 from lpdecide.util.arrays import Array, frozen, one_hot
 
-# Of a large problem the MILP sees only the cheapest departures from the priced optimum.
+# Of a large problem the MILP sees only the cheapest departures from the LP's optimum.
 _MOST_DEPARTURES = 2_000
 MAX_EXCEPTIONS = 1_000
 
 
-def solve_whole(program: Program, start: Array | None = None) -> Answer:
-    """Proved if the search below completes, or if the rule is as good as one that may draw."""
-    relaxed = solve_linear(program, start)
-    source, duals = program.problem.source, relaxed.duals
-    assert duals is not None
-    if not _draws(relaxed.rule):
-        return relaxed
-    assert isinstance(source, Table | Scores)
-    block = source.block if isinstance(source, Table) else whole(source)
-    loss = regrets(program.priced(duals))
+def solve_integer(
+    program: Program, rows: passes.Rows, settings: Settings, start: Array | None = None
+) -> tuple[Decision, Proof]:
+    """Proved if the branch and bound completes, or if the rule is as good as one that may draw."""
+    decision, relaxed = solve_linear(program, rows, settings, start)
+    if not (decision.draws if isinstance(decision, Argmin) else (decision % 1).any()):
+        return decision, relaxed
+    duals = relaxed.duals
+    block = rows if isinstance(rows, Block) else rows.load().distinct()
+    loss = regrets(program.lagrangian(duals))
     costs = barred(block.costs(loss) * block.weight, open_actions(program, block))
     regret = costs - costs.min(axis=0)
 
     def gap_of(chosen: Array) -> float:
         tally = block.tally(one_hot(chosen, len(costs)), program.shape[0])
-        if not certificate.meets_limits(program, tally):
-            return np.inf
         paid = regret[chosen, np.arange(len(block))].sum()
-        return certificate.optimality_gap(program, tally, duals, paid)
+        met = program.meets(tally)
+        return certificate.duality_gap(program, tally, duals, paid) if met else np.inf
 
-    chosen, backend = _by_milp(program, block, regret, relaxed.backend)
+    chosen, backend = _by_milp(program, block, regret, settings)
+    path = [] if chosen is None else ["mixed-integer program"]
     gap = np.inf if chosen is None else gap_of(chosen)
     tolerance = certificate.negligible(program, relaxed.tally, duals)
     with suppress(TooMany):
-        best = best_within(program, block, regret, duals, gap + tolerance)
+        best = best_within(program, block, regret, duals, gap + tolerance, settings.time_limit)
         if best is None and np.isinf(gap):
             raise NoRule
         if best is not None and np.isfinite(gap_of(best)):
-            chosen, gap = best, 0.0
+            chosen, gap, path = best, 0.0, [*path, "branch and bound"]
     if chosen is None or np.isinf(gap):
-        chosen = _rounded(program, block, duals)
+        chosen, path = _rounded(program, block, duals, settings), [*path, "rounding"]
         gap = gap_of(chosen)
-    rule = _rule(relaxed.rule, block, chosen)
-    tally, _ = audit(source, rule, loss, program.ban)
-    if not certificate.meets_limits(program, tally):
+    if isinstance(decision, Argmin):
+        decision = _with_exceptions(decision.without_draws(), block, chosen)
+    else:
+        decision = one_hot(chosen, len(costs))
+    tally, _ = passes.total(rows, partial(passes.audit, decision, program.shape[0], loss, None))
+    if not program.meets(tally):
         raise SolverError("the answer could not be certified (the rule broke a limit)")
+    backend = backend or relaxed.backend
     method = relaxed.method if backend == "enumerate" else "mixed-integer program"
-    return Answer(rule, tally, gap, gap <= tolerance, backend, method)
-
-
-def _draws(rule: Rule) -> bool:
-    if isinstance(rule, TableRule):
-        return not np.isin(rule.matrix, (0, 1)).all()
-    assert isinstance(rule, PricedRule)
-    return any(len(mixture) > 1 for mixture in rule.ties.values())
+    return decision, Proof(
+        tally, gap, gap <= tolerance, backend, method, duals, (), (*relaxed.path, *path), True
+    )
 
 
 def _by_milp(
-    program: Program, block: Block, regret: Array, backend: str
-) -> tuple[Array | None, str]:
-    if backend == "enumerate":
-        return None, backend
+    program: Program, block: Block, regret: Array, settings: Settings
+) -> tuple[Array | None, str | None]:
+    if settings.backend == "enumerate":
+        return None, None
     ranked = np.sort(regret[np.isfinite(regret)])
     allowed = regret <= ranked[min(len(ranked) - 1, len(block) + _MOST_DEPARTURES)]
-    settings = Settings(program.goal.backend, time_limit=program.goal.time_limit)
     with suppress(Unsolved):
-        shares, found = over_pairs(program, block, allowed, settings, whole=True)
+        shares, found = over_pairs(program, block, allowed, settings, integer=True)
         return shares.argmax(axis=0) if found.feasible else None, found.backend
-    return None, backend
+    return None, None
 
 
-def _rounded(program: Program, block: Block, duals: Array) -> Array:
+def _rounded(program: Program, block: Block, duals: Array, settings: Settings) -> Array:
     """When the search runs out of time: tighten the limits until the rounded optimum meets them."""
-    allowed, settings = open_actions(program, block), Settings(program.goal.backend)
+    allowed = open_actions(program, block)
     for margin in (0, *np.logspace(-6, -1, 6)):
-        limits = tuple(replace(t, bound=t.bound - margin * t.size) for t in program.limits)
         with suppress(Unsolved):
-            found = optimise(replace(program, limits=limits), block, allowed, settings, duals)
+            found = optimise(program.loosened(-margin), block, allowed, settings, duals)
             chosen = found.shares.argmax(axis=0)
-            tally = block.tally(one_hot(chosen, len(allowed)), program.shape[0])
-            if certificate.meets_limits(program, tally):
+            if program.meets(block.tally(one_hot(chosen, len(allowed)), program.shape[0])):
                 return chosen
     raise NoRule(proved=False)
 
 
-def _rule(relaxed: Rule, block: Block, chosen: Array) -> Rule:
-    if isinstance(relaxed, TableRule):
-        return replace(relaxed, matrix=frozen(one_hot(chosen, len(relaxed.actions)).T))
-    assert isinstance(relaxed, PricedRule)
-    settled = relaxed.settled()
-    differs = priced_shares(settled.links, settled.ties, block).argmax(axis=0) != chosen
+def _with_exceptions(rule: Argmin, block: Block, chosen: Array) -> Argmin:
+    differs = rule.shares(block).argmax(axis=0) != chosen
     if differs.sum() > MAX_EXCEPTIONS:
         raise SolverError(
             f"a rule that never draws would have to list {differs.sum():,} rows one by one, and "
             "would not hold on new rows; let the rule draw, or give labels"
         )
-    exceptions = None
-    if differs.any():
-        listed = block[differs]
-        exceptions = (
-            Block(frozen(listed.x), frozen(listed.weight), frozen(listed.group_index, np.intp)),
-            frozen(chosen[differs], np.intp),
-        )
-    return replace(settled, exceptions=exceptions)
+    if not differs.any():
+        return rule
+    listed = block[differs]
+    listed = Block(frozen(listed.x), frozen(listed.weight), frozen(listed.strata, np.intp))
+    return replace(rule, exceptions=(listed, frozen(chosen[differs], np.intp)))

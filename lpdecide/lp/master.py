@@ -1,21 +1,29 @@
-"""The one linear program: each owner mixes its options, and the mixtures share the limits.
+"""The restricted master: the one linear program, in Dantzig and Wolfe's form.
 
-An owner is a row or a cell of rows whose options are actions, or a set of rows whose options are
-whole rules. An option is a column that holds the activity it adds.
+Column k adds the activity A[:, k]. The columns fall into convexity sets: the actions of a row or of
+a cell of rows, or whole rules for some rows. With weights w >= 0 that sum to 1 in each set,
+
+    minimise  h_0(v_0)   subject to   h_j(v_j) <= b_j,   where  v = A w + constant.
+
+Each h is written as its epigraph. If there is no such w, the sum of the excesses over the bounds is
+minimised instead (phase one), and its duals are a Farkas certificate. A dual trust region
+low <= y <= high enters as slacks on v that cost ``high`` to buy and earn ``low`` to sell.
 """
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from lpdecide.lp.backends import LinearProgram, Settings, Vertex, solve_lp
+from lpdecide import tolerances as tol
+from lpdecide.core.block import Block
+from lpdecide.lp.backends import LinearProgram, Settings, Vertex
+from lpdecide.lp.outcome import Unsolved
 from lpdecide.lp.program import Program
+from lpdecide.lp.retries import solve_lp
 from lpdecide.lp.terms import Term
-from lpdecide.solvers.answer import Unsolved
 from lpdecide.util.arrays import Array
 
 # HiGHS's tolerances are absolute, so each bound and the objective are scaled to these sizes.
@@ -25,102 +33,121 @@ _LARGEST_ENTRY = 1e7
 
 
 @dataclass(frozen=True, eq=False)
-class Mix:
-    """The weight of each option, and the duals of the program's rows.
+class Master:
+    """The weight of each column, and the duals of the program's constraints.
 
-    If the limits cannot be met, ``shortfall`` is positive, and both are for the nearest miss.
-    ``held`` says that a box held the duals back, so that the weights need not meet the limits.
+    If the limits cannot be met, ``shortfall`` is positive, and both are those of phase one. Where
+    the trust region is ``active``, the weights need not meet the limits.
     """
 
     weights: Array
     duals: Array
     shortfall: float
     backend: str
-    held: bool = False
+    active: bool = False
 
     @property
     def feasible(self) -> bool:
         return self.shortfall == 0
 
 
-def mix(
+def solve_master(
     program: Program,
     columns: sparse.csc_array,
-    owner: Array,
+    sets: Array,
     settings: Settings,
     constant: Array | float = 0.0,
     *,
-    current: Array | None = None,
-    whole: bool = False,
-    box: Array | None = None,
-) -> Mix:
-    """Find the best mixtures. Owners are numbered from 0, and their options are adjacent.
+    base: Array | None = None,
+    integer: bool = False,
+    region: Array | None = None,
+) -> Master:
+    """``sets`` numbers each column's convexity set from 0.
 
-    ``constant`` is the activity of whatever is already decided. ``current`` marks one option of
-    each owner to measure the others from, which spares the LP a row for each owner of two
-    options. ``whole`` makes each owner pick one option. ``box`` is (2, program rows): the least
-    and the most that each dual may be.
+    ``base`` marks one column of each set to be substituted out, which spares the LP a convexity row
+    for each set of two. ``integer`` makes each weight 0 or 1. ``region`` is (2, constraints).
     """
-    sizes = np.bincount(owner)
-    based = sizes[owner] == 1 if current is None else current
+    based = np.bincount(sets)[sets] == 1 if base is None else base
     free = np.flatnonzero(~based)
     fixed = program.offset + constant + columns @ based.astype(float)
-    moves = columns if len(free) == len(owner) else columns[:, free]
-    if current is not None:
-        moves = moves - columns[:, np.flatnonzero(current)[owner[free]]]
-    master = _Master(program, moves, owner[free], fixed, current is None, settings, whole)
-    lp = master.lp(elastic=False, box=box)
+    moves = columns if len(free) == len(sets) else columns[:, free]
+    if base is not None:
+        moves = moves - columns[:, np.flatnonzero(base)[sets[free]]]
+    scaled = _Scaled(program, moves, sets[free], fixed, base is None, settings, integer)
     try:
-        vertex = solve_lp(lp, settings)
+        vertex = solve_lp(scaled.lp(phase_one=False, region=region), settings)
     except Unsolved:
-        if whole:
+        if integer:
             raise
-        # The simplex method may give up, on a feasible program or on an infeasible one.
-        vertex = Vertex(settings.backend)
-        with suppress(Unsolved):
-            vertex = solve_lp(lp, replace(settings, interior=True))
+        vertex = Vertex(settings.backend)  # The simplex method may give up on an infeasible LP.
+    no_rule = Master(np.zeros(len(sets)), np.zeros(len(fixed)), np.inf, vertex.backend)
     shortfall = 0.0
-    if vertex.x is None and whole:
-        return Mix(np.zeros(len(owner)), np.zeros(len(fixed)), np.inf, vertex.backend)
+    if vertex.x is None and integer:
+        return no_rule
     if vertex.x is None:
-        lp = master.lp(elastic=True)
-        vertex = solve_lp(lp, settings)
+        vertex = solve_lp(lp := scaled.lp(phase_one=True), settings)
         if vertex.x is None:
             raise Unsolved("a program that always has a solution was called infeasible")
         if not (shortfall := float(lp.cost @ vertex.x)) > 0:
             raise Unsolved("a feasible program was called infeasible")
     if vertex.duals is None or not np.isfinite(np.append(vertex.x, vertex.duals)).all():
         raise Unsolved("the solver's numbers were not finite")
-    weights = np.zeros(len(owner))
-    weights[free] = np.maximum(vertex.x[: len(free)] * master.column_scale, 0)
-    if whole:
+    weights = np.zeros(len(sets))
+    weights[free] = np.maximum(vertex.x[: len(free)] * scaled.column_scale, 0)
+    if integer:
         weights = weights.round()
-    weights[based] = np.maximum(1 - np.bincount(owner, weights), 0)[owner[based]]
-    totals = np.bincount(owner, weights)
-    if not (np.abs(totals - 1) < 1e-6).all():
-        if whole:  # At its time limit, a back end that has found nothing returns zeros.
-            return Mix(weights, np.zeros(len(fixed)), np.inf, vertex.backend)
+    weights[based] = np.maximum(1 - np.bincount(sets, weights), 0)[sets[based]]
+    totals = np.bincount(sets, weights)
+    if not (np.abs(totals - 1) < tol.CONVEXITY).all():
+        if integer:  # At its time limit, a back end that has found nothing returns zeros.
+            return no_rule
         raise Unsolved("the probabilities did not sum to 1")
-    duals = master.duals(vertex.duals, shortfall)
-    held = bool(vertex.x[len(free) : len(free) + master.traded].max(initial=0) > 1e-10)
-    return Mix(weights / totals[owner], duals, shortfall, vertex.backend, held)
+    slacks = vertex.x[len(free) : len(free) + scaled.slacks]
+    active = bool(slacks.max(initial=0) > tol.HIGHS_FEASIBLE)
+    duals = scaled.duals(vertex.duals, shortfall)
+    return Master(weights / totals[sets], duals, shortfall, vertex.backend, active)
 
 
-class _Master:
-    """The scaled LP over the options, a box's trades, the terms' extras, the value and slacks."""
+def over_pairs(
+    program: Program,
+    block: Block,
+    allowed: Array,
+    settings: Settings,
+    constant: Array | float = 0.0,
+    *,
+    main: Array | None = None,
+    integer: bool = False,
+    region: Array | None = None,
+) -> tuple[Array, Master]:
+    """The shares from the master with a column for each allowed pair of an action and a row."""
+    row, action = np.nonzero(allowed.T)
+    base = None if main is None else action == main[row]
+    columns = program.columns(block, row, action)
+    result = solve_master(
+        program, columns, row, settings, constant, base=base, integer=integer, region=region
+    )
+    shares = np.zeros(allowed.shape)
+    shares[action, row] = result.weights
+    return shares, result
+
+
+class _Scaled:
+    """The master as a scaled LP. Its variables are the weights, the trust region's slacks, and
+    each term's extras and value. Its inequalities are the terms' epigraphs and the convexity rows.
+    """
 
     def __init__(
         self,
         program: Program,
         moves: sparse.csc_array,
-        owner: Array,
+        sets: Array,
         fixed: Array,
-        exact: bool,
+        equalities: bool,
         settings: Settings,
-        whole: bool,
+        integer: bool,
     ) -> None:
-        self.program, self.exact, self.whole = program, exact, whole
-        self.count, self.owner = len(owner), owner
+        self.program, self.equalities, self.integer = program, equalities, integer
+        self.count, self.sets = len(sets), sets
         row, column = moves.indices, np.repeat(np.arange(self.count), np.diff(moves.indptr))
         largest = np.zeros(len(fixed))
         np.maximum.at(largest, row, np.abs(moves.data))
@@ -130,14 +157,14 @@ class _Master:
         )
         data = moves.data * self.scale[row]
         self.column_scale = np.full(self.count, _LARGEST_ENTRY)
-        if not whole:
+        if not integer:
             np.maximum.at(self.column_scale, column, np.abs(data))
         self.column_scale = _LARGEST_ENTRY / self.column_scale
         self.entries = row, column, data * self.column_scale[column]
         self.fixed = fixed * self.scale
         self.parts = [
-            (term, rows, term.epigraph())
-            for term, rows in program.split(np.arange(len(fixed)))
+            (term, own, term.epigraph())
+            for term, own in program.split(np.arange(len(fixed)))
             if not (self.linear and term is program.objective)
         ]
 
@@ -147,69 +174,65 @@ class _Master:
             size *= settings.shrink * (_BOUND_SIZE / _COST_SIZE if self.linear else 1)
         return np.full(len(largest), _BOUND_SIZE / size)
 
-    def lp(self, elastic: bool, box: Array | None = None) -> LinearProgram:
+    def lp(self, phase_one: bool, region: Array | None = None) -> LinearProgram:
         row, column, data = self.entries
-        charged = (row == 0) & (self.linear and not elastic)
-        cost: list[Array] = [np.bincount(column, data * charged, self.count)]
+        charged = (row == 0) & (self.linear and not phase_one)
+        cost: list[Array] = [np.bincount(column[charged], data[charged], self.count)]
         low, bounds, entries = [np.zeros(self.count)], [], []
-        self.traded = 0
-        if box is not None:
-            # Activity may be bought off at the highest dual, and sold at the lowest.
-            priced = np.arange(self.linear, len(self.fixed))
-            self.traded = 2 * len(priced)
+        self.slacks = 0
+        if region is not None:
+            priced = np.arange(1 if self.linear else 0, len(self.fixed))
+            self.slacks = 2 * len(priced)
             signs = np.repeat([1.0, -1.0], len(priced))
-            cost.append(-signs * (box * self.scale[0] / self.scale)[:, priced].ravel())
-            low.append(np.zeros(self.traded))
+            cost.append(-signs * (region * self.scale[0] / self.scale)[:, priced].ravel())
+            low.append(np.zeros(self.slacks))
             row, data = np.concatenate([row, priced, priced]), np.append(data, signs)
-            column = np.append(column, self.count + np.arange(self.traded))
-        height, width = 0, self.count + self.traded
-        # Each program row becomes one LP row, or two for a gap.
-        target = np.full((2, len(self.fixed)), -1)
-        for term, rows, shape in self.parts:
-            here = height + np.arange(len(shape.row))
-            target[(shape.sign < 0) * 1, rows[shape.row]] = here
+            column = np.append(column, self.count + np.arange(self.slacks))
+        height, width = 0, self.count + self.slacks
+        # The inequality in which each constraint's activity rises, and for a gap where it falls.
+        self.target = np.full((2, len(self.fixed)), -1)
+        for term, own, shape in self.parts:
+            here = height + np.arange(len(shape.sign))
+            self.target[np.where(shape.sign < 0, 1, 0), own[shape.constraint]] = here
             is_objective = term is self.program.objective
             extra, lowest = shape.extra, shape.lowest
             charge = np.zeros(len(lowest))
-            if is_objective or elastic:
+            if is_objective or phase_one:
                 extra = np.column_stack([extra, -shape.capped])
                 lowest = np.append(lowest, -np.inf if is_objective else 0)
-                charge = np.append(charge, is_objective != elastic)
+                charge = np.append(charge, 0 if is_objective and phase_one else 1)
             at_row, at_column = np.nonzero(extra)
             entries.append((here[at_row], width + at_column, extra[at_row, at_column]))
-            cap = 0 if is_objective else term.bound * self.scale[rows[0]]
-            bounds.append(cap * shape.capped - shape.sign * self.fixed[rows[shape.row]])
+            cap = 0 if is_objective else term.bound * self.scale[own[0]]
+            bounds.append(cap * shape.capped - shape.sign * self.fixed[own[shape.constraint]])
             cost.append(charge)
             low.append(lowest)
             height, width = height + len(here), width + len(lowest)
-        for places, sign in zip(target, (1, -1), strict=True):
+        for places, sign in zip(self.target, (1, -1), strict=True):
             used = places[row] >= 0
             entries.append((places[row[used]], column[used], sign * data[used]))
-        self.target = target
-        shared = np.flatnonzero(np.bincount(self.owner)[self.owner] > 1)
-        owners, position = np.unique(self.owner[shared], return_inverse=True)
+        shared = np.flatnonzero(np.bincount(self.sets)[self.sets] > 1)
+        convexity, position = np.unique(self.sets[shared], return_inverse=True)
         entries.append((height + position, shared, self.column_scale[shared]))
-        bounds.append(np.ones(len(owners)))
+        bounds.append(np.ones(len(convexity)))
         # One more variable, fixed at 0, keeps a program with nothing left to decide well formed.
         high = np.concatenate([1 / self.column_scale, np.full(width - self.count, np.inf), [0]])
-        if self.exact and not self.whole:
+        if self.equalities and not self.integer:
             high[:-1] = np.inf
         at_row, at_column, values = map(np.concatenate, zip(*entries, strict=True))
-        matrix = sparse.csr_array(
-            (values, (at_row, at_column)), shape=(height + len(owners), width + 1)
-        )
+        size = (height + len(convexity), width + 1)
         return LinearProgram(
-            np.concatenate([*cost, [0]]),
-            matrix,
+            np.concatenate([*cost, [0.0]]),
+            sparse.csr_array((values, (at_row, at_column)), shape=size),
             np.concatenate(bounds),
-            len(owners) * self.exact,
+            len(convexity) if self.equalities else 0,
             np.concatenate([*low, [0]]),
             high,
-            self.count * self.whole,
+            self.count if self.integer else 0,
         )
 
     def duals(self, scaled: Array, shortfall: float) -> Array:
-        """The duals of the program's rows, with the objective's price set to 1, or 0 on a miss."""
+        """The duals of the constraints, with the objective's price 1, or 0 in phase one."""
         rising, falling = np.append(scaled, 0)[self.target]
         duals = (rising - falling) * self.scale / (1 if shortfall else self.scale[0])
         first, *rest = (term.repaired(part) for term, part in self.program.split(duals))
@@ -218,5 +241,5 @@ class _Master:
         elif self.linear:
             first[:] = 1
         else:
-            first /= max(self.program.objective.price(first), 1e-300)
+            first /= max(self.program.objective.price(first), tol.TINY)
         return np.concatenate([first, *rest])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.core.argmin import first_of, near_least, tied_rows
 from lpdecide.core.block import Block
 from lpdecide.util.arrays import Array
@@ -24,7 +25,7 @@ class Partition:
         self.costs, self.cell = costs, cheapest(costs)[0]
         self.options = np.eye(len(costs), dtype=bool)
         self.shares = self.options * 1.0
-        self._parent = block.group_index * len(costs) + self.cell
+        self._parent = block.strata * len(costs) + self.cell
 
     @property
     def main(self) -> Array:
@@ -58,7 +59,7 @@ class Partition:
         paid = dearest = costs[self.main[cell], np.arange(len(cell))]
         if len(mixed := np.flatnonzero((self.shares.max(axis=0) < 1)[cell])):
             own = self.shares[:, cell[mixed]]
-            used, dearest = np.where(own > 1e-12, costs[:, mixed], 0), paid.copy()
+            used, dearest = np.where(own > tol.DIFFERENCED, costs[:, mixed], 0), paid.copy()
             paid[mixed], dearest[mixed] = (own * used).sum(axis=0), used.max(axis=0)
         with np.errstate(divide="ignore", over="ignore"):
             over = np.flatnonzero(dearest > least)
@@ -68,7 +69,7 @@ class Partition:
     def merge(self) -> None:
         """Forget the unused options, and let cells that take the same action join."""
         self.options, actions = self.shares > 0, len(self.shares)
-        alike = self._cells.group_index * actions + self.main
+        alike = self._cells.strata * actions + self.main
         apart = alike.max() + 1 + np.arange(len(alike))
         self._parent = np.where(self.options.sum(axis=0) == 1, alike, apart)[self.cell]
 
@@ -83,13 +84,10 @@ class Partition:
             return None
         self.aside[self.active] = self.main[self.cell]
         rows = np.flatnonzero(keep)
-        gone = Block(self.block.x, self.block.weight * ~keep, self.block.group)
+        gone = Block(self.block.x, np.where(keep, 0, self.block.weight), self.block.stratum)
         summed = gone.pooled(self.cell, len(self._cells))
-        self.block, self.costs, self.active = (
-            self.block[rows],
-            self.costs[:, rows],
-            self.active[rows],
-        )
+        self.block, self.costs = self.block[rows], self.costs[:, rows]
+        self.active = self.active[rows]
         self.cell, self._parent = self.cell[rows], self._parent[rows]
         self.allowed = None if self.allowed is None else self.allowed[:, rows]
         return summed, self.shares

@@ -1,7 +1,13 @@
 """The three shapes that an objective or a limit can have.
 
-A term has some rows, each linear in the tally; their values are its *activity*. Its value is a
-convex function of the activity, which an objective minimises and a limit caps at ``bound``.
+A term has some constraints, whose *activity* is v = matrix @ tally + offset. Its value is a convex
+function h(v), which an objective minimises and a limit caps at ``bound``:
+
+    Term     h(v) = v[0]
+    Worst    h(v) = max of p @ v over a range of priors p
+    Gap      h(v) = max(v) - min(v)
+
+Each h is a support function, so duals y with  y @ v <= price(y) h(v)  for all v bound it linearly.
 """
 
 from __future__ import annotations
@@ -11,18 +17,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from lpdecide.model.measures import worst_prior
+from lpdecide import tolerances as tol
+from lpdecide.core.priors import worst_prior
 from lpdecide.util.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Epigraph:
-    """``value <= v`` as linear rows: ``sign * activity[row] + extra @ z <= v * capped``.
+    """h(v) <= t as ``sign * v[constraint] + extra @ z <= t * capped`` with z >= ``lowest``."""
 
-    The extra variables z are at least ``lowest``.
-    """
-
-    row: Array
+    constraint: Array
     sign: Array
     capped: Array
     extra: Array
@@ -31,12 +35,23 @@ class Epigraph:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One row, whose activity is the value. ``size`` is the scale on which it must be accurate."""
+    """``size`` is the scale on which a limit must be accurate.
 
-    rows: sparse.csr_array
+    A cap of 0 has none. It has a ``ban`` instead: the table of what may never happen.
+    """
+
+    matrix: sparse.csr_array
     offset: Array
     bound: float = 0.0
     size: float = 0.0
+    ban: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    @property
+    def is_zero_cap(self) -> bool:
+        return self.size == 0
 
     def value(self, activity: Array) -> Array:
         return activity[..., 0]
@@ -46,21 +61,24 @@ class Term:
         return self.value(low)
 
     def epigraph(self) -> Epigraph:
-        count = len(self.offset)
-        ones = np.ones(count)
-        return Epigraph(np.arange(count), ones, ones, np.empty((count, 0)), np.empty(0))
+        ones = np.ones(len(self))
+        return Epigraph(np.arange(len(self)), ones, ones, np.empty((len(self), 0)), np.empty(0))
 
     def repaired(self, duals: Array) -> Array:
-        """The nearest duals for which ``duals @ activity <= price * value`` always holds."""
+        """The nearest duals that bound the value linearly."""
         return np.maximum(duals, 0)
 
     def price(self, duals: Array) -> float:
         return float(duals.sum())
 
+    def pinned(self, duals: Array) -> Array:
+        """The constraints whose activity is the same in every optimum."""
+        return duals > 0
+
 
 @dataclass(frozen=True, eq=False)
 class Worst(Term):
-    """A row for each class. The value is their mean under the worst prior within ``priors``."""
+    """``priors`` is (2, constraints): the lowest and the highest weight of each."""
 
     priors: Array = field(kw_only=True)
 
@@ -78,10 +96,10 @@ class Worst(Term):
         if not self.ranged:
             return plain
         # By duality the worst mean is the least t + high @ u - low @ w over u, w >= 0 such that
-        # activity <= t + u - w. The rows below have t substituted out.
-        (low, high), identity = self.priors, np.eye(len(self.offset))
+        # v <= t + u - w. The inequalities below have t substituted out.
+        (low, high), identity = self.priors, np.eye(len(self))
         extra = np.hstack([high - identity, identity - low])
-        return Epigraph(plain.row, plain.sign, plain.capped, extra, np.zeros(2 * len(low)))
+        return Epigraph(plain.constraint, plain.sign, plain.capped, extra, np.zeros(2 * len(low)))
 
     def repaired(self, duals: Array) -> Array:
         if (total := np.maximum(duals, 0).sum()) == 0:
@@ -89,14 +107,17 @@ class Worst(Term):
         low, high = self.priors
         prior = np.clip(duals / total, low, high)
         missing = 1 - prior.sum()
-        room = (high - prior if missing > 0 else prior - low) * (abs(missing) > 1e-15)
+        if abs(missing) <= 4 * tol.EPSILON:
+            return total * prior
+        room = high - prior if missing > 0 else prior - low
         return total * (prior + missing * room / (room.sum() or 1))
+
+    def pinned(self, duals: Array) -> Array:
+        return (duals > 0) & (not self.ranged)
 
 
 @dataclass(frozen=True, eq=False)
 class Gap(Term):
-    """A row for each group. The value is the largest less the smallest."""
-
     def value(self, activity: Array) -> Array:
         return np.ptp(activity, axis=-1)
 
@@ -104,11 +125,10 @@ class Gap(Term):
         return low.max(axis=-1) - high.min(axis=-1)
 
     def epigraph(self) -> Epigraph:
-        # With z the smallest rate: activity - z <= v and z - activity <= 0.
-        count = len(self.offset)
-        sign = np.repeat([1.0, -1.0], count)
-        row = np.tile(np.arange(count), 2)
-        return Epigraph(row, sign, (sign > 0) * 1.0, -sign[:, None], np.array([-np.inf]))
+        # With z the smallest activity: v - z <= t and z - v <= 0.
+        sign = np.repeat([1.0, -1.0], len(self))
+        constraint = np.tile(np.arange(len(self)), 2)
+        return Epigraph(constraint, sign, sign.clip(0), -sign[:, None], np.array([-np.inf]))
 
     def repaired(self, duals: Array) -> Array:
         up, down = np.maximum(duals, 0), np.maximum(-duals, 0)
@@ -116,3 +136,6 @@ class Gap(Term):
 
     def price(self, duals: Array) -> float:
         return float(np.maximum(duals, 0).sum())
+
+    def pinned(self, duals: Array) -> Array:
+        return np.zeros(len(duals), bool)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
-from lpdecide.model.grammar import as_limit, parse_rate
+from lpdecide.model.grammar import as_limit, parse_measure
+from lpdecide.model.measures import Limit, Measure
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import Limit, Rate
 from lpdecide.util.arrays import Array, frozen
 from lpdecide.util.tables import Names, aligned, by_class, numbers
 from lpdecide.util.text import parse_number, printable, quoted, suggestion
@@ -25,32 +26,32 @@ _DIRECTIONS |= {"minimize": "minimize", "minimise": "minimize"}
 
 @dataclass(frozen=True, repr=False)
 class Objective:
-    """``bayes`` or ``maximin``, or else ``maximize`` or ``minimize`` with a rate."""
+    """``bayes`` or ``maximin``, or else ``maximize`` or ``minimize`` with a measure."""
 
     kind: str = "bayes"
-    rate: Rate | None = None
+    measure: Measure | None = None
 
     def __post_init__(self) -> None:
-        if self.kind == "maximize" and self.rate is not None and self.rate.gap:
+        if self.kind == "maximize" and self.measure is not None and self.measure.is_parity:
             raise InputError(f"objective {printable(self)}: a gap can only be minimized")
 
     def __repr__(self) -> str:
-        return self.kind if self.rate is None else f"{self.kind} {self.rate}"
+        return self.kind if self.measure is None else f"{self.kind} {self.measure}"
 
     def sign(self, problem: Problem) -> int:
         """1 if a larger value is better, -1 if a smaller one is."""
-        smaller = problem.payoff.is_loss if self.rate is None else self.kind == "minimize"
+        smaller = problem.payoff.is_loss if self.measure is None else self.kind == "minimize"
         return -1 if smaller else 1
 
 
-def maximize(rate: Rate) -> Objective:
-    """The objective of making a rate as large as the limits allow."""
-    return Objective("maximize", rate)
+def maximize(measure: Measure) -> Objective:
+    """The objective of making a measure as large as the limits allow."""
+    return Objective("maximize", measure)
 
 
-def minimize(rate: Rate) -> Objective:
-    """The objective of making a rate as small as the limits allow."""
-    return Objective("minimize", rate)
+def minimize(measure: Measure) -> Objective:
+    """The objective of making a measure as small as the limits allow."""
+    return Objective("minimize", measure)
 
 
 def as_objective(objective: Objective | str) -> Objective:
@@ -59,7 +60,7 @@ def as_objective(objective: Objective | str) -> Objective:
     word, _, rest = str(objective).strip().partition(" ")
     word = word.lower()
     if word in _DIRECTIONS and rest:
-        return Objective(_DIRECTIONS[word], parse_rate(rest))
+        return Objective(_DIRECTIONS[word], parse_measure(rest))
     if word in ("bayes", "maximin", "minimax") and not rest:
         return Objective("bayes" if word == "bayes" else "maximin")
     choices = ["bayes", "maximin", "minimax", "maximize RATE", "minimize RATE"]
@@ -80,9 +81,9 @@ class Goal:
     time_limit: float = 60.0
 
     @property
-    def rates(self) -> list[Rate]:
-        rates = [limit.rate for limit in self.limits]
-        return rates if self.objective.rate is None else [self.objective.rate, *rates]
+    def measures(self) -> list[Measure]:
+        measures = [limit.measure for limit in self.limits]
+        return measures if self.objective.measure is None else [self.objective.measure, *measures]
 
     @property
     def is_plain_bayes(self) -> bool:
@@ -140,7 +141,7 @@ def _read_prior_range(ranges: Any, classes: Names) -> Array:
             raise InputError(f"{place}: give [low, high] with 0 <= low <= high <= 1")
         pairs.append(values)
     low, high = np.transpose(pairs)
-    if low.sum() > 1 + 1e-12 or high.sum() < 1 - 1e-12:
+    if low.sum() > 1 + tol.DIFFERENCED or high.sum() < 1 - tol.DIFFERENCED:
         raise InputError(
             f"prior_range: no prior fits, since the lows sum to {low.sum():g} "
             f"and the highs to {high.sum():g}"

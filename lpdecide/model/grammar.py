@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from lpdecide.errors import InputError
-from lpdecide.model.rates import NAMED, PLAIN, Limit, Rate, gap
+from lpdecide.model.measures import NAMED, PLAIN, Limit, Measure, Rate, gap
 from lpdecide.util.text import parse_number, quoted, suggestion
 
 MAX_LENGTH = 2_000
@@ -16,7 +16,7 @@ _CALL = re.compile(r"([\w -]*+)(?:\((.*)\))?", re.DOTALL)
 _COMPARISON = re.compile(r"(.*)(<=|>=|≤|≥)([^()]*)", re.DOTALL)
 
 
-def parse_rate(text: str) -> Rate:
+def parse_measure(text: str) -> Measure:
     """Read a rate such as ``share(review, among=good)``."""
     place = quoted(text, 120)
     call = _CALL.fullmatch(_checked(text))
@@ -26,7 +26,7 @@ def parse_rate(text: str) -> Rate:
     if kind == "gap":
         if inside.lower().startswith("gap") or not inside:
             raise InputError(f"{place}: write a gap like gap(recall(CLASS))")
-        return gap(parse_rate(inside))
+        return gap(parse_measure(inside))
     if kind in PLAIN:
         if inside:
             raise InputError(f"{place}: {kind} takes no name; for one class write miss(CLASS)")
@@ -43,14 +43,14 @@ def parse_rate(text: str) -> Rate:
     return Rate(kind, _unquoted(arguments[1]), arguments[3] and _unquoted(arguments[3]))
 
 
-def split_limit(text: str) -> tuple[Rate, str, str]:
+def split_limit(text: str) -> tuple[Measure, str, str]:
     """The rate, the sense and the text of the bound."""
     parts = _COMPARISON.fullmatch(_checked(text))
     if parts is None:
         raise InputError(
             f"{quoted(text, 120)} is not a limit; write RATE <= NUMBER or RATE >= NUMBER"
         )
-    return parse_rate(parts[1].strip()), "<=" if parts[2] in ("<=", "≤") else ">=", parts[3]
+    return parse_measure(parts[1].strip()), "<=" if parts[2] in ("<=", "≤") else ">=", parts[3]
 
 
 def as_limit(limit: Limit | str) -> Limit:

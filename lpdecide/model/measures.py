@@ -1,87 +1,223 @@
-"""Read rates and objectives off a tally. See `lpdecide.core.block` for the shapes."""
+"""Measures as users name them, and limits on them. `quotient` turns them into tables."""
 
 from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.goal import Goal
-from lpdecide.model.problem import Problem
-from lpdecide.model.rates import Rate
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import listing, printable
+from lpdecide.util.text import find_name, parse_number, printable
+
+# Each kind of rate, with the keyword of its optional second argument.
+NAMED = {"miss": "", "false_alarm": "", "recall": "", "precision": "action", "share": "among"}
+PLAIN = ("error", "accepted_error")
 
 
-def rate_tables(problem: Problem, rate: Rate) -> tuple[Array, Array]:
-    """Tables (classes, actions) whose products with a tally are the rate's two parts."""
-    event, given = rate.events(problem.classes, problem.actions)
-    # A rate given one class needs no prior, and keeps its precision when that class is rare.
-    one_class = given.any(axis=1).sum() == 1
-    unit = problem.per_class if one_class else problem.per_unit(printable(rate))
-    return event * unit[:, None], given * unit[:, None]
+@dataclass(frozen=True, repr=False)
+class Measure:
+    """A number that a rule determines. Compare it with a bound to make a `Limit`.
+
+    Examples
+    --------
+    >>> miss("cracked") <= "5%"
+    miss(cracked) <= 0.05
+    """
+
+    kind: str
+
+    def __le__(self, bound: float | str) -> Limit:
+        return Limit(self, "<=", parse_number(bound, str(self)))
+
+    def __ge__(self, bound: float | str) -> Limit:
+        return Limit(self, ">=", parse_number(bound, str(self)))
+
+    def __call__(self) -> Self:
+        """Let ``error()`` be written like the measures that take a name."""
+        return self
+
+    @property
+    def base(self) -> Rate:
+        """What is measured in each group."""
+        raise NotImplementedError
+
+    @property
+    def is_parity(self) -> bool:
+        return self.base is not self
+
+    @property
+    def is_fractional(self) -> bool:
+        """Whether the rule decides the denominator too."""
+        return self.base.kind in ("precision", "accepted_error")
 
 
-def group_totals(problem: Problem, rate: Rate, given: Array) -> Array:
-    """The denominator of a rate that is no ratio: in each group for a gap, else in all."""
-    place = printable(rate)
-    totals = problem.mass[:, : len(problem.classes)] @ given[:, 0]
-    if not totals.any():
-        needed = rate.events(problem.classes, problem.actions)[1][:, 0]
-        problem.require_classes(needed, place)
-        raise InputError(f"{place}: it is undefined, since the prior gives those classes no weight")
-    if not rate.gap:
-        return totals.sum(keepdims=True)
-    if not problem.source.groups:
-        raise InputError(f"{place}: a gap needs scores with groups, and none are given")
-    if not totals.all():
-        groups = listing(problem.source.groups[index] for index in np.flatnonzero(totals == 0))
-        classes = listing(problem.classes[index] for index in np.flatnonzero(given[:, 0]))
-        raise InputError(f"{place}: the group {groups} has no row of the class {classes}")
-    return totals
+@dataclass(frozen=True, repr=False)
+class Parity(Measure):
+    """A comparison of a measure between groups."""
+
+    of: Rate
+
+    @property
+    def base(self) -> Rate:
+        return self.of
+
+    def __repr__(self) -> str:
+        return f"{self.kind}({self.of})"
 
 
-def rate_value(problem: Problem, rate: Rate, tally: Array) -> float | None:
-    """The rate, or None where its denominator is empty."""
-    counts = tally[:, : len(problem.classes)]
-    top, bottom = ((counts * table).sum(axis=(1, 2)) for table in rate_tables(problem, rate))
-    if rate.gap:
-        return float(np.ptp(top / bottom)) if bottom.all() else None
-    return float(top.sum() / bottom.sum()) if bottom.any() else None
+@dataclass(frozen=True, repr=False)
+class Rate(Measure):
+    """A probability: P(event | given), where both are sets of pairs of a class and an action."""
+
+    name: Hashable = None
+    other: Hashable = None
+
+    @property
+    def base(self) -> Rate:
+        return self
+
+    def __repr__(self) -> str:
+        if self.kind not in NAMED:
+            return self.kind
+        other = "" if self.other is None else f", {NAMED[self.kind]}={_spelt(self.other)}"
+        return f"{self.kind}({_spelt(self.name)}{other})"
+
+    def events(
+        self, classes: Sequence[Hashable], actions: Sequence[Hashable]
+    ) -> tuple[Array, Array]:
+        """The rate as P(event | given): two boolean (classes, actions) tables, event in given."""
+        right = right_actions(classes, actions)
+        assigns = right.any(axis=0)
+        event, given = np.ones_like(right), np.ones_like(right)
+        place = printable(self)
+
+        def is_class(name: Hashable) -> Array:
+            return np.arange(len(classes))[:, None] == find_name(name, classes, "class", place)
+
+        def is_action(name: Hashable) -> Array:
+            return np.arange(len(actions)) == find_name(name, actions, "action", place)
+
+        def assigned() -> Array:
+            action = right[find_name(self.name, classes, "class", place)]
+            if not action.any():
+                raise InputError(
+                    f"{place}: no action assigns that class; for an action of another name, "
+                    "write share(ACTION, among=CLASS) or precision(CLASS, action=ACTION)"
+                )
+            return action
+
+        if self.kind == "share":
+            event &= is_action(self.name)
+            if self.other is not None:
+                given &= is_class(self.other)
+        elif self.kind == "precision":
+            event &= is_class(self.name)
+            given &= assigned() if self.other is None else is_action(self.other)
+        elif self.kind == "recall":
+            event &= assigned()
+            given &= is_class(self.name)
+        elif self.kind == "false_alarm":
+            event &= assigned()
+            given &= ~is_class(self.name)
+        else:
+            if not assigns.any():
+                raise InputError(
+                    f"{place}: no action has a class's name, so none is an error; "
+                    "write share(ACTION, among=CLASS)"
+                )
+            event &= assigns & ~right
+            if self.kind == "miss":
+                given &= is_class(self.name)
+            elif self.kind == "accepted_error":
+                given &= assigns
+        return event & given, given
 
 
-def conditional_payoff(problem: Problem, tally: Array) -> Array:
-    """The expected gain or loss given each class; 0 for a class with no weight."""
-    earned = (tally.sum(axis=0) * problem.payoff.table).sum(axis=1)
-    return earned.reshape(-1, len(problem.classes)).sum(axis=0) * problem.per_class
+@dataclass(frozen=True, repr=False)
+class Limit:
+    """``measure <= bound`` or ``measure >= bound``. It prints as the user wrote it."""
+
+    measure: Measure
+    sense: str
+    bound: float
+    text: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.bound <= 1:
+            hint = f"; for a percentage write {self.bound:g}%" if 1 < self.bound <= 100 else ""
+            raise InputError(f"{printable(self)}: a rate lies between 0 and 1{hint}")
+        if self.measure.is_parity and self.sense == ">=":
+            raise InputError(f"{printable(self)}: a gap can only be capped; write <=")
+
+    def __repr__(self) -> str:
+        return self.text or f"{self.measure} {self.sense} {self.bound:.15g}"
+
+    def __bool__(self) -> bool:
+        raise InputError(f"{printable(self)}: write a range as two limits, not as one chain")
+
+    def at(self, bound: float) -> Limit:
+        """The same limit with another bound."""
+        return Limit(self.measure, self.sense, float(bound))
+
+    def loosened(self, by: float) -> Limit:
+        """The same limit with more room, as far as a rate can go."""
+        return self.at(min(self.bound + by, 1) if self.sense == "<=" else max(self.bound - by, 0))
+
+    def slack(self, value: float) -> float:
+        """The room that ``value`` leaves; negative when it breaks the limit."""
+        return self.bound - value if self.sense == "<=" else value - self.bound
 
 
-def prior_bounds(problem: Problem, goal: Goal) -> Array:
-    """The lowest and highest prior of each class that maximin guards against: (2, classes)."""
-    if goal.prior_range is None:
-        return np.repeat([[0.0], [1.0]], len(problem.classes), axis=1)
-    return goal.prior_range
+def right_actions(classes: Sequence[Hashable], actions: Sequence[Hashable]) -> Array:
+    """Which action assigns which class: boolean (classes, actions)."""
+    position = {name: index for index, name in enumerate(actions)}
+    own = np.array([position.get(name, -1) for name in classes])
+    return own[:, None] == np.arange(len(actions))
 
 
-def worst_prior(losses: Array, bounds: Array) -> Array:
-    """The prior within the bounds that makes the expected loss largest, along the last axis."""
-    low, high = bounds
-    order = np.argsort(-losses, axis=-1, kind="stable")
-    room = (high - low)[order]
-    extra = np.empty_like(room)
-    before = np.cumsum(room, axis=-1) - room
-    np.put_along_axis(extra, order, np.clip(1 - low.sum() - before, 0, room), axis=-1)
-    return low + extra
+def _spelt(name: Hashable) -> str:
+    text = str(name)
+    plain = re.fullmatch(r"""[^\s,()=<>"']([^,()=<>]*[^\s,()=<>])?""", text)
+    return text if plain else '"' + text.replace('"', '""') + '"'
 
 
-def objective_value(problem: Problem, goal: Goal, tally: Array) -> float | None:
-    """The objective in the user's terms, or None where it is undefined."""
-    if goal.objective.rate is not None:
-        return rate_value(problem, goal.objective.rate, tally)
-    conditional = conditional_payoff(problem, tally)
-    prior = problem.prior
-    if goal.objective.kind == "maximin":
-        losses = -goal.objective.sign(problem) * conditional
-        prior = worst_prior(losses, prior_bounds(problem, goal))
-        if (prior * (problem.class_mass <= 0)).any():
-            return None
-    return None if prior is None else float(prior @ conditional) + 0.0
+def miss(true_class: Hashable) -> Rate:
+    """P(assigned another class | this class): the misidentification error."""
+    return Rate("miss", true_class)
+
+
+def false_alarm(assigned: Hashable) -> Rate:
+    """P(assigned this class | another class): the false-identification error."""
+    return Rate("false_alarm", assigned)
+
+
+def recall(true_class: Hashable) -> Rate:
+    """P(assigned this class | this class)."""
+    return Rate("recall", true_class)
+
+
+def precision(true_class: Hashable, action: Hashable = None) -> Rate:
+    """P(this class | assigned this class), or P(this class | ``action``)."""
+    return Rate("precision", true_class, action)
+
+
+def share(action: Hashable, among: Hashable = None) -> Rate:
+    """P(this action), or P(this action | the class ``among``)."""
+    return Rate("share", action, among)
+
+
+def gap(rate: Measure) -> Parity:
+    """The largest difference in a rate between two groups."""
+    if rate.is_fractional or rate.is_parity:
+        raise InputError(
+            f"gap({printable(rate)}): a gap takes miss, false_alarm, recall, error or share"
+        )
+    return Parity("gap", rate.base)
+
+
+error = Rate("error")
+accepted_error = Rate("accepted_error")

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from lpdecide.errors import InputError
+from lpdecide.model.features import Features
 from lpdecide.model.sample import Sample, read_sample
 from lpdecide.model.sources import Scores
 from lpdecide.util.parallel import is_dask
 from lpdecide.util.tables import Names
 
 
-def dask_scores(scores: Any, classes: Names, amounts: Names, columns: dict[str, Any]) -> Scores:
+def dask_scores(
+    scores: Any, classes: Names, features: Features, groups: Sequence[str], columns: dict[str, Any]
+) -> Scores:
     """``columns`` holds the arguments of `read_sample`: column names, or aligned collections."""
     import dask.array
 
@@ -39,10 +43,16 @@ def dask_scores(scores: Any, classes: Names, amounts: Names, columns: dict[str, 
         dask.delayed(dict)(number=number, **{name: piece[number] for name, piece in pieces.items()})
         for number in range(scores.npartitions)
     ]
-    return Scores.survey(parts, partial(_load, classes, amounts), classes)
+    return Scores.survey(
+        parts, partial(_load, classes, features.amounts, groups), classes, features
+    )
 
 
-def _load(classes: Names, amounts: Names, part: dict[str, Any]) -> Sample:
+def _load(
+    classes: Names, amounts: Sequence[str], groups: Sequence[str], part: dict[str, Any]
+) -> Sample:
     columns = dict(part)
     place = partial("partition {}, row {} (counting from 0)".format, columns.pop("number"))
-    return replace(read_sample(columns.pop("scores"), classes, amounts, **columns), place=place)
+    return replace(
+        read_sample(columns.pop("scores"), classes, amounts, groups, **columns), place=place
+    )

@@ -9,7 +9,8 @@ from typing import Any, TypedDict
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.rates import right_actions
+from lpdecide.model.features import Factor, Quantity
+from lpdecide.model.measures import right_actions
 from lpdecide.util.arrays import Array, frozen
 from lpdecide.util.tables import MAX_ACTIONS, Names, by_class, column_names, matrix, names_of
 from lpdecide.util.text import match_names, quoted
@@ -26,23 +27,22 @@ class Stakes(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Payoff:
-    """``table`` is (D, actions): the fixed part by class, then the part per unit of each amount."""
+    """The gain, or the loss, of each action on each class."""
 
     actions: Names
-    table: Array
+    quantity: Quantity
     is_loss: bool = False
-    amounts: Names = ()
 
     @property
-    def loss(self) -> Array:
-        return self.table if self.is_loss else -self.table
+    def factors(self) -> tuple[Factor, ...]:
+        return tuple(factor for factor in self.quantity if factor)
 
     @property
     def word(self) -> str:
         return "loss" if self.is_loss else "gain"
 
 
-def amount_names(gain_per: Any, loss_per: Any) -> Names:
+def amount_names(gain_per: Any, loss_per: Any) -> tuple[str, ...]:
     """The columns that gains or losses are given per unit of."""
     if gain_per is not None and loss_per is not None:
         raise InputError(
@@ -51,7 +51,7 @@ def amount_names(gain_per: Any, loss_per: Any) -> Names:
     per = loss_per if gain_per is None else gain_per
     if per is not None and not isinstance(per, Mapping):
         raise InputError("gain_per and loss_per have the form {column: {class: {action: number}}}")
-    return names_of(per or (), "amounts")
+    return tuple(map(str, names_of(per or (), "amounts")))
 
 
 def read_payoff(
@@ -80,12 +80,13 @@ def read_payoff(
     if not actions:
         raise InputError("actions: give at least one")
     if rows is not None:
-        tables = [matrix(rows, place, classes, actions, "action")]
+        table = matrix(rows, place, classes, actions, "action")
     else:
-        tables = [right_actions(classes, actions) * float(not amounts)]
+        table = np.where(right_actions(classes, actions), 0 if amounts else 1, 0)
+    quantity: dict[Factor, Array] = {(): frozen(table)}
     sign = 1 if (loss_per is not None) == is_loss else -1
-    for name in amounts:
+    for name, cells in zip(amounts, (per or {}).values(), strict=True):
         where = f"{per_place}, column {quoted(name)}"
-        entries = by_class(per[name], where, classes)
-        tables.append(sign * matrix(entries, where, classes, actions, "action", fill=0))
-    return Payoff(actions, frozen(np.vstack(tables)), is_loss, amounts)
+        entries = by_class(cells, where, classes)
+        quantity[(name,)] = frozen(sign * matrix(entries, where, classes, actions, "action", 0))
+    return Payoff(actions, quantity, is_loss)

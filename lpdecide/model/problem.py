@@ -11,6 +11,7 @@ import numpy as np
 
 from lpdecide.core.block import Block
 from lpdecide.errors import InputError
+from lpdecide.model.features import Axis, Features
 from lpdecide.model.partitions import dask_scores
 from lpdecide.model.payoff import Payoff, Stakes, amount_names, read_payoff
 from lpdecide.model.sample import (
@@ -68,6 +69,7 @@ class Problem:
     classes: Names
     source: Source
     payoff: Payoff
+    features: Features
     stated_prior: Array | None = None
     source_has_prior: bool = True
     name: str | None = None
@@ -75,7 +77,7 @@ class Problem:
     def __post_init__(self) -> None:
         if len(self.classes) < 2:
             raise InputError(f"a decision needs at least two classes, not {len(self.classes)}")
-        if self.payoff.amounts and not isinstance(self.source, Scores):
+        if self.payoff.factors and not isinstance(self.source, Scores):
             raise InputError("gain_per and loss_per need rows of scores, which hold the amounts")
         if self.stated_prior is not None:
             self.require_classes(self.stated_prior > 0, "prior")
@@ -92,7 +94,9 @@ class Problem:
     ) -> Problem:
         """Join a checked source to the user's prior and gains."""
         stated = None if prior is None else frozen(read_prior(prior, classes))
-        return cls(classes, source, read_payoff(classes, **stakes), stated, source_has_prior, name)
+        payoff = read_payoff(classes, **stakes)
+        features = Features(len(classes), payoff.factors)
+        return cls(classes, source, payoff, features, stated, source_has_prior, name)
 
     @classmethod
     def from_likelihood(
@@ -182,15 +186,18 @@ class Problem:
             mentioned = [stakes.get("gain"), stakes.get("loss"), prior]
             classes = _infer_classes(scores, labels, [groups, weights], mentioned)
         names = names_of(classes, "classes", MAX_CLASSES)
-        per_unit = amount_names(gain_per, loss_per)
+        features = Features(len(names), tuple((name,) for name in amount_names(gain_per, loss_per)))
+        group = [] if groups is None else [groups if isinstance(groups, str) else "group"]
         columns = {"labels": labels, "groups": groups, "weights": weights, "amounts": amounts}
         if is_dask(scores):
-            source = dask_scores(scores, names, per_unit, columns)
+            source = dask_scores(scores, names, features, group, columns)
         else:
-            sample = read_sample(scores, names, per_unit, **columns)
+            sample = read_sample(scores, names, features.amounts, group, **columns)
             if sample.scores.size <= _COPIED_NUMBERS:
                 sample = replace(sample, scores=frozen(sample.scores))
-            source = Scores.of(sample, names)
+            source = Scores.of(sample, names, features)
+        if isinstance(groups, str):
+            source = replace(source, titles={"group": groups})
         return cls.build(names, source, prior, True, gain_per=gain_per, loss_per=loss_per, **stakes)
 
     @classmethod
@@ -217,8 +224,22 @@ class Problem:
 
     @cached_property
     def mass(self) -> Array:
-        """The source's total weights: (groups, D)."""
-        return frozen(self.source.mass)
+        """The total of each feature in each stratum: (strata, D)."""
+        return frozen(self.source.mass(self.features))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """That of a tally."""
+        return self.features.strata, self.features.size, len(self.actions)
+
+    @cached_property
+    def table(self) -> Array:
+        """The gain or loss as the user wrote it: (D, actions)."""
+        return frozen(self.features.table(self.payoff.quantity))
+
+    @property
+    def loss(self) -> Array:
+        return self.table if self.payoff.is_loss else -self.table
 
     @cached_property
     def class_mass(self) -> Array:
@@ -251,6 +272,14 @@ class Problem:
             names = listing(self.classes[index] for index in absent)
             raise InputError(f"{place}: the data have no case of the class {names}")
 
+    def by_group(self, wanted: bool) -> Problem:
+        """The same problem with a stratum for each group, if it has groups and they are wanted."""
+        source, axes = self.source, []
+        if wanted and isinstance(source, Scores) and source.group in source.groups:
+            axes = [Axis(source.group, source.groups[source.group])]
+        features = replace(self.features, axes=tuple(axes))
+        return self if features == self.features else replace(self, features=features)
+
     def with_source(self, source: Source) -> Problem:
         return replace(self, source=source)
 
@@ -258,8 +287,8 @@ class Problem:
         columns: dict[str, Any] = {"class": self.classes}
         if self.prior is not None:
             columns["prior"] = self.prior
-        units = ["", *(f" per {name}" for name in self.payoff.amounts)]
-        for unit, table in zip(units, np.split(self.payoff.table, len(units)), strict=True):
+        for factor, table in self.payoff.quantity.items():
+            unit = "".join(f" per {name}" for name in factor)
             titles = (f"{self.payoff.word}({action}){unit}" for action in self.actions)
             columns.update(zip(titles, table.T, strict=True))
         if isinstance(self.source, Table):

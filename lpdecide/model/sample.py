@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from lpdecide.core.block import Block
+from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.util.arrays import Array, pick
 from lpdecide.util.tables import MAX_MAGNITUDE, Names, names_of, rounding_allowance
 from lpdecide.util.text import listing, match_name, match_names, quoted, suggestion
 
 PREFIX = "p_"
-# Scores computed in half precision miss 1 by up to this much, with no rounding to show for it.
-_SUM_TOLERANCE = 5e-3
 
 Place = Callable[[int], str]
 
@@ -66,6 +64,11 @@ class Coded:
                 )
         return Coded(names_of(position, what), index)
 
+    @staticmethod
+    def join(parts: Sequence[Coded]) -> Coded:
+        names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+        return Coded(names, np.concatenate([part.among(names, "", row_number) for part in parts]))
+
     def among(self, known: Sequence[Hashable], kind: str, place: Place, hint: str = "") -> Array:
         """Each row's position in ``known``. A name that is not there is an error."""
         found = match_names(self.names, known)
@@ -88,9 +91,9 @@ class Sample:
     """
 
     scores: Array
-    amounts: Array | None = None
+    amounts: Mapping[str, Array] = field(default_factory=dict)
     weights: Array | None = None
-    groups: Coded | None = None
+    groups: Mapping[str, Coded] = field(default_factory=dict)
     labels: Array | None = None
     place: Place = row_number
     first: int = 0
@@ -102,9 +105,9 @@ class Sample:
     def __getitem__(self, rows: Any) -> Sample:
         return Sample(
             self.scores[rows],
-            pick(self.amounts, rows),
+            {name: column[rows] for name, column in self.amounts.items()},
             pick(self.weights, rows),
-            None if self.groups is None else self.groups[rows],
+            {name: column[rows] for name, column in self.groups.items()},
             pick(self.labels, rows),
             self.place,
             self.first + ((rows.start or 0) if isinstance(rows, slice) else 0),
@@ -113,17 +116,16 @@ class Sample:
 
     @staticmethod
     def join(parts: Sequence[Sample]) -> Sample:
-        def column(name: str) -> Any:
-            columns = [getattr(part, name) for part in parts]
+        def joined(columns: Sequence[Any]) -> Any:
             return None if columns[0] is None else np.concatenate(columns)
 
-        groups, coded = None, [part.groups for part in parts if part.groups is not None]
-        if coded:
-            names = tuple(dict.fromkeys(name for part in coded for name in part.names))
-            index = [part.among(names, "group", row_number) for part in coded]
-            groups = Coded(names, np.concatenate(index))
+        first = parts[0]
         return Sample(
-            column("scores"), column("amounts"), column("weights"), groups, column("labels")
+            joined([part.scores for part in parts]),
+            {name: joined([part.amounts[name] for part in parts]) for name in first.amounts},
+            joined([part.weights for part in parts]),
+            {name: Coded.join([part.groups[name] for part in parts]) for name in first.groups},
+            joined([part.labels for part in parts]),
         )
 
     def where(self, row: int) -> str:
@@ -133,9 +135,9 @@ class Sample:
         """Refuse rows that are not probabilities, and negative weights."""
         scores = np.asarray(self.scores, float)
         sums = scores @ np.ones(len(classes))
-        if not scores.min(initial=0) >= -1e-12 or not sums.max(initial=0) < np.inf:
+        if not scores.min(initial=0) >= -tol.DIFFERENCED or not sums.max(initial=0) < np.inf:
             raise self._no_probability(scores)
-        if len(odd := np.flatnonzero(np.abs(sums - 1) > _SUM_TOLERANCE)):
+        if len(odd := np.flatnonzero(np.abs(sums - 1) > tol.SCORE_SUM)):
             allowed = np.minimum(rounding_allowance(scores[odd], 1), 0.9)
             if len(bad := odd[np.abs(sums[odd] - 1) > allowed]):
                 raise InputError(
@@ -149,7 +151,7 @@ class Sample:
     def _no_probability(self, scores: Array) -> InputError:
         titles = self.titles or range(scores.shape[1])
         given = np.array([title is not None for title in titles])
-        row, column = np.argwhere(~((scores >= -1e-12) & (scores <= 1)) & given)[0]
+        row, column = np.argwhere(~((scores >= -tol.DIFFERENCED) & (scores <= 1)) & given)[0]
         place, title = self.where(row), titles[column]
         if isinstance(title, str):
             place += f", column {quoted(title)}"
@@ -163,38 +165,6 @@ class Sample:
     def counted(self) -> Sample:
         """Without the rows of weight 0."""
         return self if self.weights is None or self.weights.all() else self[self.weights > 0]
-
-    def in_groups(self, groups: Names) -> Sample:
-        """With the groups numbered as in ``groups``, or dropped if that is empty."""
-        if not groups:
-            return replace(self, groups=None)
-        if self.groups is None:
-            raise InputError(f"each row needs its group, one of {listing(groups)}")
-        if self.groups.names == groups:
-            return self
-        return replace(self, groups=Coded(groups, self.groups.among(groups, "group", self.where)))
-
-    def features(self, scores: Array | None = None) -> Block:
-        """The rows unweighted, which is all that choosing an action needs."""
-        x = np.asarray(self.scores if scores is None else scores, float)
-        if self.amounts is not None:
-            x = np.hstack([x, *(x * amount[:, None] for amount in self.amounts.T)])
-        ones = np.broadcast_to(1.0, len(x))
-        return Block(x, ones, None if self.groups is None else self.groups.index)
-
-    def block(self, scores: Array | None = None) -> Block:
-        """The rows, each scaled to its weight. ``scores`` stands in for the sample's own."""
-        block, classes = self.features(scores), self.scores.shape[1]
-        weight = block.x[:, :classes] @ np.ones(classes)
-        np.divide(1.0 if self.weights is None else self.weights, weight, out=weight)
-        return Block(block.x, weight, block.group)
-
-    def truth(self) -> Block:
-        """The rows as their labels tell them, or as their scores do if they have no labels."""
-        if self.labels is None:
-            return self.block()
-        block = self.features(np.eye(self.scores.shape[1]).take(self.labels, axis=0))
-        return block if self.weights is None else replace(block, weight=self.weights)
 
 
 def column_titles(table: Any) -> list[Any] | None:
@@ -272,14 +242,18 @@ def floats(values: Any, what: str) -> Array:
 def read_sample(
     scores: Any,
     classes: Names,
-    amount_names: Names = (),
+    amount_names: Sequence[str] = (),
+    group_names: Sequence[str] = (),
     *,
     amounts: Any = None,
     weights: Any = None,
     groups: Any = None,
     labels: Any = None,
 ) -> Sample:
-    """Gather columns given in Python. Text in place of a column names one in ``scores``."""
+    """Gather columns given in Python. Text in place of a column names one in ``scores``.
+
+    The named columns are looked for in ``amounts`` and ``groups``, and then in ``scores``.
+    """
     scores = as_table(scores, classes)
     titles = column_titles(scores)
     chosen: list[Any] = []
@@ -312,20 +286,25 @@ def read_sample(
             raise InputError(f"{what}, {row_number(bad[0])}: {array[bad[0]]} is not usable")
         return array
 
-    if amounts is not None and column_titles(amounts) is None and len(amount_names) == 1:
-        amounts = {amount_names[0]: amounts}
-    holder = scores if amounts is None else amounts
-    per_row = [
-        finite(named_column(holder, str(name), "amounts"), quoted(name)) for name in amount_names
-    ]
+    def found(given: Any, names: Sequence[str], what: str) -> dict[str, Any]:
+        if given is not None and column_titles(given) is None and len(names) == 1:
+            return {names[0]: given}
+        own = match_names(names, column_titles(given) or [])
+        holders = (scores if at is None else given for at in own)
+        return {name: named_column(at, name, what) for name, at in zip(names, holders, strict=True)}
+
+    if groups is None:  # A rule says which groups it needed.
+        group_names = [name for name in group_names if match_name(name, titles or []) is not None]
+
+    def coded(column: Any, what: str) -> Coded:
+        return Coded.of(sized(column, what), what)
+
     return Sample(
         values,
-        np.column_stack(per_row) if per_row else None,
+        {n: finite(c, quoted(n)) for n, c in found(amounts, amount_names, "amounts").items()},
         None if weights is None else finite(weights, "weights"),
-        None if groups is None else Coded.of(sized(groups, "groups"), "groups"),
-        None
-        if labels is None
-        else label_index(Coded.of(sized(labels, "labels"), "labels"), classes, row_number),
+        {n: coded(c, "groups") for n, c in found(groups, group_names, "groups").items()},
+        None if labels is None else label_index(coded(labels, "labels"), classes, row_number),
         titles=chosen,
     )
 

@@ -1,4 +1,4 @@
-"""Where the class weights come from: a table, or rows of scores."""
+"""Where the rows come from: a table, or rows of scores. Densities have a folder of their own."""
 
 from __future__ import annotations
 
@@ -11,24 +11,24 @@ from typing import Any, Protocol
 import numpy as np
 
 from lpdecide.core.block import Block
-from lpdecide.errors import InputError
-from lpdecide.model.sample import Sample
+from lpdecide.core.passes import Pass, Stream
+from lpdecide.errors import InputError, SolverError
+from lpdecide.model.features import Features
+from lpdecide.model.sample import Coded, Sample
 from lpdecide.util.arrays import Array, slices
 from lpdecide.util.parallel import on_threads, on_workers
 from lpdecide.util.tables import Names
 
 MAX_GROUPS = 2_000
+MAX_LOADED_NUMBERS = 200_000_000
 _PART_NUMBERS = 2**18
+
+SamplePass = Callable[[Sample], tuple[Any, ...]]
 
 
 class Source(Protocol):
-    @property
-    def mass(self) -> Array:
-        """The total weight in each group and column: (groups, D). See `lpdecide.core.block`."""
-
-    @property
-    def groups(self) -> Names:
-        """The names of the groups; empty if there are none."""
+    def mass(self, features: Any) -> Array:
+        """The total of each feature in each stratum: (strata, D)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +37,19 @@ class Table:
 
     measurements: Names
     block: Block
-    groups: Names = ()
 
     @property
-    def mass(self) -> Array:
-        return self.block.mass(len(self.groups) or 1)
+    def rows(self) -> int:
+        return len(self.block)
+
+    def mass(self, features: Features) -> Array:
+        return self.block.mass(1)
+
+    def for_lp(self, features: Features, mass: Array) -> Block:
+        return self.block
 
     def __repr__(self) -> str:
-        return f"{len(self.block):,} measurements"
+        return f"{self.rows:,} measurements"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,83 +57,106 @@ class Scores:
     """Rows of scores, in parts.
 
     Without ``load`` the only part is a `Sample` in memory. With it, ``load(part)`` reads one, so
-    that no more than a few parts are in memory at a time. ``titles`` names the columns of a file
-    that gave the label, group and weight, so that a rule can find them in the next file.
+    that no more than a few parts are in memory at a time. Rows that were only counted have none.
+
+    ``known`` is the mass of some features, and ``groups`` has the values of each column of names.
+    ``titles`` names the columns that gave the label, group and weight, for a rule to find again.
     """
 
     parts: Sequence[Any]
     load: Callable[[Any], Sample] | None
     rows: int
-    mass: Array
-    groups: Names = ()
+    known: tuple[Features, Array]
     labelled: bool = False
+    groups: Mapping[str, Names] = field(default_factory=dict)
     titles: Mapping[str, str] = field(default_factory=dict)
 
     @staticmethod
-    def of(sample: Sample, classes: Names) -> Scores:
+    def of(sample: Sample, classes: Names, features: Features) -> Scores:
         """Check rows that are in memory."""
-        surveyed = Scores.survey([sample], None, classes)
-        return replace(surveyed, parts=[sample.counted().in_groups(surveyed.groups)])
+        surveyed = Scores.survey([sample], None, classes, features)
+        sample = sample.counted()
+        groups = {
+            column: Coded(names, sample.groups[column].among(names, column, sample.where))
+            for column, names in surveyed.groups.items()
+        }
+        return replace(surveyed, parts=[replace(sample, groups=groups)])
 
     @staticmethod
     def survey(
-        parts: Sequence[Any], load: Callable[[Any], Sample] | None, classes: Names
+        parts: Sequence[Any],
+        load: Callable[[Any], Sample] | None,
+        classes: Names,
+        features: Features,
     ) -> Scores:
         """Check every row, and find the groups and the mass, in one pass."""
-        found = _total(partial(_survey, classes), parts, load, len(classes))
+        found = _total(partial(_survey, classes, features), parts, load, features)
         if not found or not found[0]:
             raise InputError("scores: there are no rows, or none has any weight")
-        rows, labelled, masses = found
-        by_group: dict[Any, Array] = {}
-        for group, mass in masses:
-            by_group[group] = by_group.get(group, 0) + mass
-        _check_groups(len(by_group))
-        order = sorted(by_group, key=str)
-        mass = np.array([by_group[group] for group in order])
-        return Scores(
-            parts, load, rows, mass, () if None in order else tuple(order), bool(labelled)
-        )
+        rows, labelled, mass, seen = found
+        groups = {
+            column: _checked_groups({name for part in seen for name in part[column]})
+            for column in seen[0]
+        }
+        return Scores(parts, load, rows, (features, mass), bool(labelled), groups)
 
-    def total(self, function: Callable[[Sample], tuple[Any, ...]]) -> tuple[Any, ...]:
+    @property
+    def group(self) -> str:
+        """The column that a gap compares, unless it names another."""
+        return self.titles.get("group", "group")
+
+    def mass(self, features: Features) -> Array:
+        if features == self.known[0]:
+            return self.known[1]
+        return self.over_blocks(features, partial(_mass, features.strata))[0]
+
+    def total(self, function: SamplePass, features: Features | None = None) -> tuple[Any, ...]:
         """One pass: call ``function`` on each run of rows and add up the tuples, item by item."""
-        prepared = partial(_prepared, function, self.groups)
-        return _total(prepared, self.parts, self.load, self.mass.shape[1])
+        counted = partial(_on_counted, function)
+        return _total(counted, self.parts, self.load, features or self.known[0])
+
+    def over_blocks(self, features: Features, function: Pass) -> tuple[Any, ...]:
+        return self.total(partial(_on_block, features, function), features)
+
+    def for_lp(self, features: Features, mass: Array) -> Stream:
+        def load() -> Block:
+            if self.load is not None and self.rows * features.size > MAX_LOADED_NUMBERS:
+                raise SolverError(
+                    f"this needs all {self.rows:,} rows in memory at once, and the limit for rows "
+                    f"read in parts is {MAX_LOADED_NUMBERS:,} numbers; solve a sample, or pass an "
+                    "array"
+                )
+            return features.block(self.sample())
+
+        return Stream(self.rows, mass, partial(self.over_blocks, features), load)
 
     def sample(self) -> Sample:
         """All the rows, in memory."""
         return self.parts[0] if self.load is None else Sample.join(self.total(_kept)[0])
 
-    def ungrouped(self) -> Scores:
-        parts = self.parts if self.load else [self.parts[0].in_groups(())]
-        return replace(self, parts=parts, mass=self.mass.sum(0, keepdims=True), groups=())
-
     def __repr__(self) -> str:
-        groups = f" in {len(self.groups):,} groups" if self.groups else ""
-        return f"{self.rows:,} {'labelled ' * self.labelled}rows of scores{groups}"
+        return f"{self.rows:,} {'labelled ' if self.labelled else ''}rows of scores"
 
 
 def _total(
-    function: Callable[[Sample], tuple[Any, ...]],
+    function: SamplePass,
     parts: Sequence[Any],
     load: Callable[[Any], Sample] | None,
-    width: int,
+    features: Features,
 ) -> tuple[Any, ...]:
-    task = partial(_total_of_part, function, load, width)
+    task = partial(_total_of_part, function, load, features)
     if load is not None:
         return _added(on_workers(task, parts))
-    sample = parts[0]
+    sample, width = parts[0], features.size
     runs = slices(len(sample), width, max(_PART_NUMBERS, len(sample) * width // 64))
     return _added(on_threads(task, [sample[rows] for rows in runs]))
 
 
 def _total_of_part(
-    function: Callable[[Sample], tuple[Any, ...]],
-    load: Callable[[Any], Sample] | None,
-    width: int,
-    part: Any,
+    function: SamplePass, load: Callable[[Any], Sample] | None, features: Features, part: Any
 ) -> tuple[Any, ...]:
     sample = part if load is None else load(part)
-    return _added(function(sample[rows]) for rows in slices(len(sample), width))
+    return _added(function(sample[rows]) for rows in slices(len(sample), features.size))
 
 
 def _added(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
@@ -139,29 +167,37 @@ def _added(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
     )
 
 
-def _prepared(
-    function: Callable[[Sample], tuple[Any, ...]], groups: Names, sample: Sample
-) -> tuple[Any, ...]:
+def _on_counted(function: SamplePass, sample: Sample) -> tuple[Any, ...]:
     sample = sample.counted()
-    return function(sample.in_groups(groups)) if len(sample) else ()
+    return function(sample) if len(sample) else ()
+
+
+def _on_block(features: Features, function: Pass, sample: Sample) -> tuple[Any, ...]:
+    return function(features.truth(sample))
 
 
 def _kept(sample: Sample) -> tuple[list[Sample]]:
     return ([sample],)
 
 
-def _survey(classes: Names, sample: Sample) -> tuple[int, bool, list[tuple[Any, Array]]]:
+def _mass(strata: int, block: Block) -> tuple[Array]:
+    return (block.mass(strata),)
+
+
+def _survey(classes: Names, features: Features, sample: Sample) -> tuple[Any, ...]:
     sample.check(classes)
     sample = sample.counted()
-    names = (None,) if sample.groups is None else sample.groups.names
-    _check_groups(len(names))
-    masses = zip(names, sample.truth().mass(len(names)), strict=True)
-    return len(sample), sample.labels is not None, [pair for pair in masses if pair[1].any()]
+    seen = {
+        column: [coded.names[at] for at in np.flatnonzero(np.bincount(coded.index))]
+        for column, coded in sample.groups.items()
+    }
+    return len(sample), sample.labels is not None, features.truth(sample).mass(1), [seen]
 
 
-def _check_groups(count: int) -> None:
-    if count > MAX_GROUPS:
+def _checked_groups(names: set[Any]) -> Names:
+    if len(names) > MAX_GROUPS:
         raise InputError(
-            f"groups: there are {count:,} or more, over the limit of {MAX_GROUPS:,}; "
+            f"groups: there are {len(names):,}, over the limit of {MAX_GROUPS:,}; "
             "is that the right column?"
         )
+    return tuple(sorted(names, key=str))

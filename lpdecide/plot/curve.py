@@ -28,7 +28,7 @@ def frontier(sweep: Sweep, ax: Axes | None = None) -> Axes:
     ax : matplotlib Axes, optional
     """
     limit = style.expect(sweep, Sweep, "frontier").limit
-    with style.canvas(ax, sweep.problem.name or f"What the limit on {limit.rate} costs") as ax:
+    with style.canvas(ax, sweep.problem.name or f"What the limit on {limit.measure} costs") as ax:
         entries = _curve(ax, sweep)
         for status, (marker, colour) in _WITHOUT_RULE.items():
             if bounds := [step.bound for step in sweep.steps if step.status == status]:
@@ -43,9 +43,9 @@ def frontier(sweep: Sweep, ax: Axes | None = None) -> Axes:
                 outcome = sweep.figure(chosen.value)
             entries.append((mark, f"chosen: {percent(chosen.bound)}\n({outcome})"))
         side = "at most" if limit.sense == "<=" else "at least"
-        style.name_axes(ax, f"{limit.rate} {side}", sweep.objective_name)
+        style.name_axes(ax, f"{limit.measure} {side}", sweep.objective_name)
         ax.xaxis.set_major_formatter(style.percentages())
-        if sweep.goal.objective.rate is not None:
+        if sweep.goal.objective.measure is not None:
             ax.yaxis.set_major_formatter(style.percentages())
         ax.grid(alpha=0.25)
         style.legend(ax, entries)

@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from lpdecide.core.steps import Steps
 from lpdecide.densities.distributions.line import Line
+from lpdecide.model.measures import right_actions
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import right_actions
 from lpdecide.plot import style
 from lpdecide.plot.names import labels
-from lpdecide.rules.intervals import Regions
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 
@@ -21,7 +21,7 @@ _CELLS = 300
 
 
 def draw_densities(
-    regions: Regions, actions: Names, line: Line, problem: Problem, variable: str, ax: Axes
+    regions: Steps, actions: Names, line: Line, problem: Problem, variable: str, ax: Axes
 ) -> None:
     edges = _edges(line, regions.cuts)
     middles = (edges[1:] + edges[:-1]) / 2
@@ -31,7 +31,7 @@ def draw_densities(
         heights = heights * problem.prior
     cuts = regions.cuts[(edges[0] < regions.cuts) & (regions.cuts < edges[-1])]
     spans = np.concatenate([edges[:1], cuts, edges[-1:]])
-    areas = style.stack(ax, spans, regions.at((spans[1:] + spans[:-1]) / 2).T, 0.16)
+    areas = style.stack(ax, spans, regions.shares((spans[1:] + spans[:-1]) / 2).T, 0.16)
     entries = [(area, f"decide {name}") for area, name in style.area_legend(areas, actions)]
     ax.vlines(cuts, 0, 1, transform=ax.get_xaxis_transform(), color=style.INK, lw=0.8)
     stairs = np.repeat(edges, 2)[1:-1]
@@ -39,7 +39,7 @@ def draw_densities(
         points = (stairs, np.repeat(curve, 2)) if line.counted else (middles, curve)
         entries.append((ax.plot(*points, **style.line_style(index))[0], f"class {name}"))
     right = right_actions(problem.classes, actions)
-    errors = heights.T * ((right.any(axis=0) & ~right) @ regions.at(middles))
+    errors = heights.T * ((right.any(axis=0) & ~right) @ regions.shares(middles))
     dark: dict[str, Any] = {"color": style.INK, "alpha": 0.4, "linewidth": 0}
     shaded = [ax.fill_between(stairs, np.repeat(e, 2), **dark) for e in errors if e.any()]
     entries += [(area, "assigned wrongly") for area in shaded[:1]]

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from lpdecide import tolerances as tol
 from lpdecide.api import solve
-from lpdecide.lp.enumeration import enumerate_rules
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Table
 from lpdecide.plot import style
 from lpdecide.plot.hull import envelope, reachable
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.results.solution import Solution
+from lpdecide.solvers.enumeration import enumerate_rules
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import figure, percent, shown
 
@@ -57,7 +58,9 @@ def gain_against_prior(subject: Evaluation | Problem, ax: Axes | None = None) ->
             (best, "Bayes envelope"),
         ]
         own = _own_point(subject)
-        if own is None or min(sign * (end - level) for end in own) < -1e-7 * np.ptp(values):
+        if own is None or min(
+            sign * (end - level) for end in own
+        ) < -tol.OPTIMAL_INTEGRATED * np.ptp(values):
             flat = ax.axhline(level, color=style.GREEN, ls="-.", lw=1.5)
             entries.append((flat, f"maximin, any prior: {figure(level, 4)}"))
             name = "this rule"
@@ -140,7 +143,9 @@ def _thinned(points: Array) -> Array:
     """Corners evenly spaced along a line, if it has more than a picture can show."""
     if len(points) <= _MOST_CORNERS:
         return points
-    steps = np.abs(np.diff(points, axis=0, prepend=points[:1])) / (np.ptp(points, axis=0) + 1e-300)
+    steps = np.abs(np.diff(points, axis=0, prepend=points[:1])) / (
+        np.ptp(points, axis=0) + tol.TINY
+    )
     travelled = steps.sum(axis=1).cumsum()
     after = np.searchsorted(travelled, np.linspace(0, travelled[-1], _MOST_CORNERS // 2))
     return points[np.union1d(after, (after - 1).clip(0))]

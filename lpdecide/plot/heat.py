@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from lpdecide.plot import style
 from lpdecide.plot.names import labels
 from lpdecide.results.evaluation import Evaluation
-from lpdecide.rules.table import TableRule
+from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import percent
 
@@ -36,7 +36,7 @@ def confusion(result: Evaluation, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def draw_table(rule: TableRule, ax: Axes) -> None:
+def draw_table(rule: Rule, ax: Axes) -> None:
     matrix, title = rule.matrix, "measurement"
     if len(matrix) > _MOST_NAMED:
         matrix = matrix[np.argsort(matrix.argmax(axis=1), kind="stable")]

@@ -22,9 +22,7 @@ def reachable(problem: Problem, plot: str) -> tuple[Array, Array]:
     convex polygons has all their edges, in the order of their directions.
     """
     likelihood = _likelihood(problem, plot)
-    lower, upper = (
-        sign * _lower_side(sign * problem.payoff.table.T, likelihood) for sign in (1, -1)
-    )
+    lower, upper = (sign * _lower_side(sign * problem.table.T, likelihood) for sign in (1, -1))
     return lower, upper
 
 
@@ -69,12 +67,12 @@ def _likelihood(problem: Problem, plot: str) -> Array:
     if isinstance(source, Table):
         return source.block.x * problem.per_class
     assert isinstance(source, Scores)
-    if source.labelled or problem.payoff.amounts or source.rows > _MOST_ROWS:
+    if source.labelled or problem.features.amounts or source.rows > _MOST_ROWS:
         raise InputError(
             f"{plot}: the plot takes up to {_MOST_ROWS:,} rows of scores without labels or "
             "amounts; for other scores, sweep a limit and draw its frontier"
         )
-    block = source.sample().block()
+    block = problem.features.block(source.sample())
     return block.x * block.weight[:, None] * problem.per_class
 
 

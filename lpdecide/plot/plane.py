@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 
+from lpdecide.densities.distributions.normals import Normals
 from lpdecide.plot import style
 from lpdecide.plot.names import labels
-from lpdecide.rules.normal import NormalRule
+from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 
@@ -34,9 +35,8 @@ def draw_regions(
     return entries
 
 
-def draw_normals(rule: NormalRule, ax: Axes) -> None:
+def draw_normals(rule: Rule, source: Normals, ax: Axes) -> None:
     """The regions for two features, with each class's mean and the ellipse that holds 90% of it."""
-    source = rule.source
     across, up = np.meshgrid(*(np.linspace(low, high, GRID) for low, high in source.plot_range().T))
     shares = rule.probabilities(np.column_stack([across.ravel(), up.ravel()]))
     entries = draw_regions(ax, across, up, shares, rule.actions, 0.25)
@@ -47,5 +47,5 @@ def draw_normals(rule: NormalRule, ax: Axes) -> None:
         (ring,) = ax.plot(*(mean[:, None] + factor @ circle), color=style.INK, ls="--", lw=1)
         (centre,) = ax.plot(*mean, "+", color=style.INK)
         ax.annotate(name, mean, (4, 5), textcoords="offset points", size=9, bbox=backing)
-    style.name_axes(ax, *rule.measured)
+    style.name_axes(ax, *rule.reader.measured)
     style.legend(ax, [*entries, (centre, "a class's mean"), (ring, "90% of a class")])

@@ -7,7 +7,7 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from lpdecide.densities.distributions.line import Line
-from lpdecide.densities.distributions.normals import Normals
+from lpdecide.densities.reader import NumberReader
 from lpdecide.errors import InputError
 from lpdecide.plot import style
 from lpdecide.plot.densities import draw_densities
@@ -15,10 +15,8 @@ from lpdecide.plot.heat import draw_table
 from lpdecide.plot.plane import draw_normals
 from lpdecide.plot.scores import draw_scores
 from lpdecide.results.evaluation import Evaluation
-from lpdecide.rules.intervals import IntervalRule
-from lpdecide.rules.normal import NormalRule, RatioRule
-from lpdecide.rules.scores import ScoreRule
-from lpdecide.rules.table import TableRule
+from lpdecide.rules.forms import StepFunction
+from lpdecide.rules.readers import ScoreReader
 from lpdecide.util.text import shown
 
 
@@ -36,20 +34,21 @@ def rule(result: Evaluation, ax: Axes | None = None) -> Axes:
     ax : matplotlib Axes, optional
     """
     found, problem = style.expect(result, Evaluation, "rule").rule, result.problem
-    source = problem.source
-    if isinstance(found, TableRule):
-        draw = partial(draw_table, found)
-    elif isinstance(found, ScoreRule):
+    source, reader, actions = problem.source, found.reader, found.actions
+    steps = found.form.steps[0] if isinstance(found.form, StepFunction) else None
+    if isinstance(reader, ScoreReader):
         draw = partial(draw_scores, found, problem)
-    elif isinstance(found, IntervalRule) and isinstance(source, Line):
+    elif not isinstance(reader, NumberReader):
+        draw = partial(draw_table, found)
+    elif steps and isinstance(source, Line):
         variable = "count" if source.counted else "measurement"
-        draw = partial(draw_densities, found.regions, found.actions, source, problem, variable)
-    elif isinstance(found, NormalRule) and found.source.features == 2:
-        draw = partial(draw_normals, found)
-    elif isinstance(found, RatioRule) and isinstance(source, Normals):
+        draw = partial(draw_densities, steps, actions, source, problem, variable)
+    elif reader.source.features == 2:
+        draw = partial(draw_normals, found, reader.source)
+    elif steps:
         variable = "log likelihood ratio of {1} to {0}".format(*map(shown, found.classes))
-        line = found.source.ratio_line(source)
-        draw = partial(draw_densities, found.regions, found.actions, line, problem, variable)
+        line = reader.source.ratio_line(source)
+        draw = partial(draw_densities, steps, actions, line, problem, variable)
     else:
         raise InputError("rule: no plot shows three or more classes of three or more features")
     with style.canvas(ax, "The rule: which action is taken where") as ax:

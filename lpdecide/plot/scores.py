@@ -9,15 +9,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lpdecide.errors import InputError
+from lpdecide.model.measures import right_actions
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import right_actions
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores
 from lpdecide.plot import style
 from lpdecide.plot.names import labels
 from lpdecide.plot.plane import GRID, draw_regions
-from lpdecide.rules.scores import ScoreRule
-from lpdecide.rules.steps import second_score
+from lpdecide.rules.readers import ScoreReader, second_score
+from lpdecide.rules.rule import Rule
+from lpdecide.rules.spec import same_names
 from lpdecide.util.arrays import Array
 
 _MOST_GROUPS = 8
@@ -39,9 +40,9 @@ def score_name(problem: Problem) -> str:
     return f"score p_{problem.classes[1]}" if len(problem.classes) == 2 else "highest score"
 
 
-def draw_scores(rule: ScoreRule, problem: Problem, ax: Axes) -> None:
+def draw_scores(rule: Rule, problem: Problem, ax: Axes) -> None:
     """The rule itself where two axes can hold it, and otherwise what it does on the rows."""
-    amounts, groups = rule.job.payoff.amounts, rule.job.groups
+    amounts, groups = rule.spec.features.amounts, rule.spec.groups
     across = score_name(problem)
     if len(rule.classes) == 2 and not amounts and len(groups) <= _MOST_GROUPS:
         entries, up = _lanes(rule, problem, ax), "group" if groups else "probability of the action"
@@ -55,12 +56,14 @@ def draw_scores(rule: ScoreRule, problem: Problem, ax: Axes) -> None:
     style.legend(ax, entries)
 
 
-def _both(rule: ScoreRule, problem: Problem, second: Array) -> Array:
-    return np.column_stack([1 - second, second])[:, rule.class_order(problem)]
+def _both(rule: Rule, problem: Problem, second: Array) -> Array:
+    return np.column_stack([1 - second, second])[
+        :, same_names(rule.classes, problem.classes, "classes")
+    ]
 
 
-def _lanes(rule: ScoreRule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
-    edges, groups = np.linspace(0, 1, 2001), rule.job.groups
+def _lanes(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
+    edges, groups = np.linspace(0, 1, 2001), rule.spec.groups
     scores = _both(rule, problem, (edges[1:] + edges[:-1]) / 2)
     count = len(groups) or 1
     entries: dict[int, Any] = {}
@@ -80,25 +83,26 @@ def _lanes(rule: ScoreRule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]
     return style.area_legend([*map(entries.get, range(len(rule.actions)))], rule.actions)
 
 
-def _against_amount(rule: ScoreRule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
+def _against_amount(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
     rows = _some_rows(problem, _MOST_DOTS)
-    assert rows.amounts is not None
-    low, high = min(rows.amounts.min(), 0), rows.amounts.max()
+    amount = rows.amounts[rule.spec.features.amounts[0]]
+    low, high = min(amount.min(), 0), amount.max()
     high += 0.03 * (high - low) or 1
     # The very edges are left out: where a score or an amount is 0, actions tie.
     middles = (np.arange(GRID) + 0.5) / GRID
     across, up = np.meshgrid(middles, low + (high - low) * middles)
     shares = rule.probabilities(_both(rule, problem, across.ravel()), amounts=up.ravel())
     entries = draw_regions(ax, across, up, shares, rule.actions, _TINT)
-    (dots,) = ax.plot(second_score(rows), rows.amounts[:, 0], ".", color=style.INK, ms=2)
+    (dots,) = ax.plot(second_score(rows), amount, ".", color=style.INK, ms=2)
     dots.set_rasterized(True)  # As shapes they would be most of the file.
     ax.set_ylim(low, high)
     return [*entries, (dots, "a row")]
 
 
-def _on_rows(rule: ScoreRule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
+def _on_rows(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
     rows = _some_rows(problem, _MOST_ROWS)
-    shares, names = rule.on(problem)(rows), list(rule.actions)
+    assert isinstance(rule.reader, ScoreReader)
+    shares, names = rule.reader.on(rule.form, problem)(rows), list(rule.actions)
     right = right_actions(problem.classes, rule.actions)
     if len(names) > _MOST_ACTIONS and right.any():
         assigns = right.any(axis=0)

@@ -13,17 +13,13 @@ from matplotlib.axes import Axes
 from lpdecide import plot
 from lpdecide.errors import InputError
 from lpdecide.model.goal import Case
-from lpdecide.model.rates import Limit
-from lpdecide.model.sources import Scores
+from lpdecide.model.measures import Limit
 from lpdecide.plot.files import Plot, picture
 from lpdecide.results.solution import Solution
-from lpdecide.rules.normal import DiscriminantRule
 from lpdecide.sweeps import sweep
 
 _MOST_FRONTIERS = 2
 _STEPS = 13
-# Up to this many scores, a sweep adds no more than seconds to the report.
-_MOST_SWEPT_SCORES = 100_000
 
 
 class Picture(NamedTuple):
@@ -53,7 +49,7 @@ def _candidates(solution: Solution) -> Iterator[tuple[str, Plot]]:
         yield f"What a tighter or looser bound than {limit} would give.", partial(_frontier, limit)
     rows = ", on the fitted rows" * solution.problem.labelled
     yield f"The confusion table{rows}. Each row sums to 100%.", plot.confusion
-    if solution.goal.objective.rate is None:
+    if solution.goal.objective.measure is None:
         yield (
             "Each rule is a straight line. The envelope is the best that a known prior allows, "
             "without limits.",
@@ -69,9 +65,8 @@ def _candidates(solution: Solution) -> Iterator[tuple[str, Plot]]:
 
 def _worth_sweeping(solution: Solution) -> list[Limit]:
     """The limits with the highest prices, where the solves are quick."""
-    source, goal = solution.problem.source, solution.goal
-    large = isinstance(source, Scores) and source.rows * source.mass.size > _MOST_SWEPT_SCORES
-    if large or goal.confidence is not None or isinstance(solution.rule, DiscriminantRule):
+    goal = solution.goal
+    if solution.value_under is None or goal.confidence is not None:
         return []
     priced = sorted((r for r in solution.limits if r.price), key=lambda r: -(r.price or 0))
     return [] if goal.deterministic else [result.limit for result in priced[:_MOST_FRONTIERS]]
@@ -83,5 +78,5 @@ def _frontier(limit: Limit, solution: Solution, ax: Axes) -> Axes:
     reach = min(1, 3 * abs(limit.bound - tightest) or 0.3)
     low, high = sorted([tightest, abs(tightest - reach)])
     case = Case(replace(solution.problem, name=None), solution.goal)
-    swept = sweep(case, f"{limit.rate} {limit.sense} {low:.15g}..{high:.15g}", _STEPS)
+    swept = sweep(case, f"{limit.measure} {limit.sense} {low:.15g}..{high:.15g}", _STEPS)
     return plot.frontier(swept, ax)

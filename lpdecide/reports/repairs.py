@@ -9,8 +9,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from lpdecide.api import Solver
 from lpdecide.errors import InfeasibleError, LpdecideError
 from lpdecide.model.goal import Case, Goal
-from lpdecide.model.rates import Limit
-from lpdecide.results.solution import Clash, Solution
+from lpdecide.model.measures import Limit
+from lpdecide.results.figures import Clash
+from lpdecide.results.solution import Solution
 
 _MOST_REPAIRS = 4
 _MOST_ROUNDS = 10
@@ -47,4 +48,6 @@ def _loosened(limit: Limit, reachable: float) -> Limit:
     cleaned = f"{reachable:.12g}"
     exact = cleaned if limit.slack(float(cleaned)) < 0 else repr(reachable)
     bound = min(max(float(Context(4, rounding).create_decimal(exact)), 0), 1)
-    return Limit(limit.rate, limit.sense, bound, f"{limit.rate} {limit.sense} {100 * bound:.4g}%")
+    return Limit(
+        limit.measure, limit.sense, bound, f"{limit.measure} {limit.sense} {100 * bound:.4g}%"
+    )

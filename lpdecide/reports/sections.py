@@ -9,17 +9,19 @@ from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
+from lpdecide import tolerances as tol
 from lpdecide.api import Solver
 from lpdecide.batch import Outcome
 from lpdecide.errors import LpdecideError
 from lpdecide.model.goal import Case
-from lpdecide.model.rates import Limit, right_actions
+from lpdecide.model.measures import Limit, right_actions
 from lpdecide.model.sources import Scores
 from lpdecide.reports.pictures import Picture, pictures_of
 from lpdecide.reports.repairs import repairs
 from lpdecide.results import summary
-from lpdecide.results.evaluation import Evaluation, LimitResult
-from lpdecide.results.solution import Clash, Solution
+from lpdecide.results.evaluation import Evaluation
+from lpdecide.results.figures import Clash, LimitResult
+from lpdecide.results.solution import Solution
 from lpdecide.util.text import figure, percent, percent_beside, shown
 
 # The first row holds the titles.
@@ -145,9 +147,11 @@ def _tiles(solution: Solution) -> list[Tile]:
         text, remark = summary.objective_figure(solution, value), ""
         if value is not None and solution.value is not None:
             lead = solution.goal.objective.sign(solution.problem) * (value - solution.value)
-            size = figure(abs(lead)) if solution.goal.objective.rate is None else _points(abs(lead))
+            size = (
+                figure(abs(lead)) if solution.goal.objective.measure is None else _points(abs(lead))
+            )
             remark = f"{'better' if lead > 0 else 'worse'} by {size}"
-            if abs(lead) <= 1e-9 * abs(value):
+            if abs(lead) <= tol.OPTIMAL * abs(value):
                 remark = "the same"
         return Tile(title, text, remark)
 
@@ -169,7 +173,7 @@ def _points(difference: float) -> str:
 def _limits(solution: Solution) -> Rows:
     def row(index: int, result: LimitResult) -> list[str]:
         slack = "-" if result.slack is None else _points(result.slack)
-        if result.slack is not None and result.slack <= 1e-7 * result.limit.bound:
+        if result.slack is not None and result.slack <= tol.OPTIMAL_INTEGRATED * result.limit.bound:
             slack = "none"
         price = summary.price_words(solution, index) or "-"
         if result.price == 0 and solution.status == "optimal":

@@ -7,11 +7,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from lpdecide.core.block import Block
+from lpdecide.core.priors import worst_prior
 from lpdecide.model.goal import Goal
-from lpdecide.model.measures import conditional_payoff, prior_bounds, rate_tables, worst_prior
+from lpdecide.model.objectives import conditional_payoff, prior_bounds
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import Rate
-from lpdecide.model.sample import Sample
+from lpdecide.model.quotient import Quotient
 from lpdecide.util.arrays import Array, ReadOnly
 
 Interval = tuple[float, float]
@@ -45,8 +46,8 @@ def widest_gap(low: Array, high: Array) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread(ReadOnly):
-    """What intervals need beside the tally.
+class Moments(ReadOnly):
+    """The second moments that intervals need beside the tally.
 
     ``squares`` holds each class's weighted sum of squared gains, and
     ``weights`` is from `weight_sums`.
@@ -56,31 +57,28 @@ class Spread(ReadOnly):
     weights: Array
 
     @staticmethod
-    def of(table: Array, sample: Sample, shares: Array) -> Spread:
-        truth = sample.truth()
+    def of(table: Array, truth: Block, classes: int, shares: Array) -> Moments:
         squares = (shares * truth.costs(table[None]) ** 2).sum(axis=0) * truth.weight
-        return Spread(squares @ truth.x[:, : sample.scores.shape[1]], weight_sums(truth.weight))
+        return Moments(squares @ truth.x[:, :classes], weight_sums(truth.weight))
 
-    def __add__(self, other: Spread) -> Spread:
-        return Spread(self.squares + other.squares, self.weights + other.weights)
+    def __add__(self, other: Moments) -> Moments:
+        return Moments(self.squares + other.squares, self.weights + other.weights)
 
-    def of_rate(self, problem: Problem, rate: Rate, tally: Array) -> Interval | None:
-        counts = tally[:, : len(problem.classes)] * rows_per_weight(self.weights)
-        if not rate.gap:
-            counts = counts.sum(axis=0, keepdims=True)
-        event, given = rate_tables(problem, rate)
-        top, bottom, squared = ((counts * t).sum(axis=(1, 2)) for t in (event, given, given**2))
-        if not bottom.all():
+    def of_measure(self, quotient: Quotient, tally: Array) -> Interval | None:
+        counts, given = tally * rows_per_weight(self.weights), quotient.denominator
+        sums = np.array([quotient.sums(t, counts) for t in (quotient.numerator, given, given**2)])
+        if quotient.value(tally) is None:
             return None
+        top, bottom, squared = sums[:, sums[1] > 0]
         trials = bottom**2 / squared  # Fewer than the rows, where a prior reweights the classes.
         low, high = binomial_bounds(top / bottom * trials, trials, _TAIL / len(trials))
-        if not rate.gap:
+        if not quotient.measure.is_parity:
             return float(low[0]), float(high[0])
         return max(0.0, float(low.max() - high.min())), widest_gap(low, high)
 
     def of_objective(self, problem: Problem, goal: Goal, tally: Array) -> Interval | None:
-        if goal.objective.rate is not None:
-            return self.of_rate(problem, goal.objective.rate, tally)
+        if goal.objective.measure is not None:
+            return self.of_measure(Quotient.of(problem, goal.objective.measure), tally)
         means = conditional_payoff(problem, tally)
         variances = np.maximum(self.squares * problem.per_class - means**2, 0)
         errors = variances * problem.per_class / rows_per_weight(self.weights)

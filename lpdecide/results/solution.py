@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
-from lpdecide.model.rates import Limit
 from lpdecide.results import summary
-from lpdecide.results.evaluation import ByName, Evaluation, LimitResult, nested, present
-from lpdecide.rules.table import TableRule
-from lpdecide.util.arrays import Array
+from lpdecide.results.evaluation import Evaluation, present
+from lpdecide.results.figures import LimitResult, Solved, nested
+from lpdecide.rules.forms import Lookup
 from lpdecide.util.text import figure
 
-_MOST_STEPS = 4
 
-
-@dataclass(frozen=True)
-class Clash:
-    """One limit of a smallest clashing set, and its best value with the others of the set kept."""
-
-    limit: Limit
-    reachable: float | None
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Solution(Evaluation):
+class Solution(Solved, Evaluation):
     """The best rule, with every figure of `Evaluation` and these. ``print`` it for a summary.
 
     Attributes
@@ -38,6 +23,8 @@ class Solution(Evaluation):
         The proved distance from the optimum; None where a search proves nothing.
     backend, method : str
         What solved the linear programs, and how the problem was brought to them.
+    path : tuple of str
+        The algorithms that ran, in order.
     worst_prior : {class: float}
         For maximin.
     baseline_value : float
@@ -54,48 +41,6 @@ class Solution(Evaluation):
         Further fields of the JSON output that belong to the kind of source.
     """
 
-    status: str
-    gap: float | None
-    backend: str
-    method: str
-    prices: tuple[float | None, ...] = ()
-    duals: Array | None = None
-    worst_prior: ByName | None = None
-    baseline_value: float | None = None
-    information: dict[str, float] | None = None
-    randomised_value: float | None = None
-    notes: tuple[str, ...] = ()
-    details: dict[str, Any] | None = None
-    cross_validate: Callable[[], Evaluation | None] | None = None
-    value_under: Callable[[tuple[Limit, ...]], float | None] | None = None
-
-    @cached_property
-    def limits(self) -> tuple[LimitResult, ...]:
-        prices = self.prices or [None] * len(self.goal.limits)
-        results = zip(super().limits, prices, strict=True)
-        return tuple(replace(result, price=price) for result, price in results)
-
-    @cached_property
-    def held_out(self) -> Evaluation | None:
-        return self.cross_validate() if self.cross_validate else None
-
-    @cached_property
-    def one_point_looser(self) -> dict[int, float]:
-        """For the dearest few limits, by position: what a bound looser by 0.01 would gain.
-
-        A price is only the slope at the start of that step, so the problem is solved again.
-        """
-        if self.value_under is None or self.value is None:
-            return {}
-        prices = {at: result.price for at, result in enumerate(self.limits) if result.price}
-        gains, sign = {}, self.goal.objective.sign(self.problem)
-        for at in sorted(prices, key=lambda at: -prices[at])[:_MOST_STEPS]:
-            limits = list(self.goal.limits)
-            limits[at] = limits[at].loosened(0.01)
-            if (value := self.value_under(tuple(limits))) is not None:
-                gains[at] = sign * (value - self.value)
-        return gains
-
     @property
     def boundaries(self) -> list[float] | None:
         """For densities of one measurement: the points where the action changes, ascending."""
@@ -110,7 +55,7 @@ class Solution(Evaluation):
         rule, new = self.rule, self.held_out
         fields = {
             "rule": nested(rule.measurements, rule.actions, rule.matrix)
-            if isinstance(rule, TableRule)
+            if isinstance(rule.form, Lookup)
             else None,
             "worst_prior": self.worst_prior,
             "baseline_value": self.baseline_value,

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores
+from lpdecide.results.figures import Figures, LimitResult, Solved
 from lpdecide.rules.words import shortened
 from lpdecide.util.text import figure, listing, percent, printable, shown
-
-if TYPE_CHECKING:
-    from lpdecide.results.evaluation import Evaluation, LimitResult
-    from lpdecide.results.solution import Solution
 
 _MOST_CLASSES = 8
 _MOST_ACTIONS = 6
@@ -33,16 +30,16 @@ class Asked(Protocol):
 def objective_name(result: Asked) -> str:
     """Such as "expected loss", or the rate."""
     objective, word = result.goal.objective, result.problem.payoff.word
-    if objective.rate is not None:
-        return printable(objective.rate)
+    if objective.measure is not None:
+        return printable(objective.measure)
     return f"expected {word}" + (" under the worst prior" if objective.kind == "maximin" else "")
 
 
 def objective_figure(result: Asked, value: float | None) -> str:
-    return figure(value) if result.goal.objective.rate is None else percent(value)
+    return figure(value) if result.goal.objective.measure is None else percent(value)
 
 
-def price_words(solution: Solution, index: int) -> str:
+def price_words(solution: Solved, index: int) -> str:
     """What loosening a limit is worth: by solving again where that is quick, else as a slope."""
     price, step = solution.limits[index].price, solution.one_point_looser.get(index)
     verb = "adds" if solution.goal.objective.sign(solution.problem) > 0 else "saves"
@@ -53,14 +50,14 @@ def price_words(solution: Solution, index: int) -> str:
     return f"at the margin, loosening {verb} {_amount(solution, price / 100)} per point"
 
 
-def _amount(solution: Solution, change: float) -> str:
-    if solution.goal.objective.rate is None:
+def _amount(solution: Solved, change: float) -> str:
+    if solution.goal.objective.measure is None:
         return f"{figure(change, 3)} in {objective_name(solution)}"
     points = figure(100 * change, 3)
     return f"{points} point{'s' * (points != '1')} of {objective_name(solution)}"
 
 
-def proof_words(solution: Solution) -> str:
+def proof_words(solution: Solved) -> str:
     how = f"{solution.method}, by {solution.backend}"
     if solution.status == "optimal":
         within = f", to within {figure(solution.gap, 1)}" if solution.gap else ""
@@ -71,11 +68,11 @@ def proof_words(solution: Solution) -> str:
     return f"{met}No rule is better by more than {figure(solution.gap, 2)} ({how})."
 
 
-def of_evaluation(result: Evaluation) -> list[str]:
+def of_evaluation(result: Figures) -> list[str]:
     return [*_figures(result), "", *_class_table(result)]
 
 
-def of_solution(solution: Solution) -> list[str]:
+def of_solution(solution: Solved) -> list[str]:
     lines = ["Decision", *_indented(solution.rule.describe()), ""]
     figures = _figures(solution, partial(price_words, solution))
     if solution.held_out is not None:
@@ -90,7 +87,7 @@ def of_solution(solution: Solution) -> list[str]:
     return [*lines, *solution.notes, proof_words(solution)]
 
 
-def _figures(result: Evaluation, remark: Callable[[int], str] = lambda _: "") -> list[str]:
+def _figures(result: Figures, remark: Callable[[int], str] = lambda _: "") -> list[str]:
     line = f"{objective_name(result)}: {objective_figure(result, result.value)}"
     if result.interval:
         low, high = (objective_figure(result, end) for end in result.interval)
@@ -110,7 +107,7 @@ def _limit_line(limit: LimitResult, remark: str) -> str:
     return f"{line}; {remark}" if remark else line
 
 
-def comparisons(solution: Solution) -> list[str]:
+def comparisons(solution: Solved) -> list[str]:
     lines = []
     if solution.baseline_value is not None:
         lines.append(f"the baseline rule: {objective_figure(solution, solution.baseline_value)}")
@@ -130,7 +127,7 @@ def comparisons(solution: Solution) -> list[str]:
     return lines
 
 
-def _class_table(result: Evaluation) -> list[str]:
+def _class_table(result: Figures) -> list[str]:
     """For each class, what is done with it. Of many classes, those that fare worst."""
     problem, gains = result.problem, result.conditional
     rows = [index for index, name in enumerate(problem.classes) if gains[name] is not None]

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
-from lpdecide.model.rates import Limit
+from lpdecide.model.measures import Limit
 from lpdecide.rules.draws import drawn
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
@@ -19,10 +20,10 @@ def capacities(limits: Sequence[Limit], actions: Names, rows: int) -> dict[int, 
     """How many of the rows each capped action may take."""
     room: dict[int, int] = {}
     for limit in limits:
-        rate = limit.rate
-        if (rate.kind, rate.other, rate.gap, limit.sense) == ("share", None, False, "<="):
-            action = find_name(rate.name, actions, "action", str(limit))
-            count = math.floor(limit.bound * rows * (1 + 1e-12))
+        rate = limit.measure
+        if (rate.kind, rate.base.other, limit.sense) == ("share", None, "<="):
+            action = find_name(rate.base.name, actions, "action", str(limit))
+            count = math.floor(limit.bound * rows * (1 + tol.DIFFERENCED))
             room[action] = min(count, room.get(action, rows))
     return room
 
@@ -42,7 +43,7 @@ def within_capacity(shares: Array, costs: Array, draws: Array, room: dict[int, i
 
     def is_full(action: int) -> bool:
         expected = min(shares[action].sum(), claims(action).sum())
-        return (chosen == action).sum() > room[action] or expected >= room[action] - 1e-6
+        return (chosen == action).sum() > room[action] or expected >= room[action] - tol.CONVEXITY
 
     while full := [action for action in room if not closed[action] and is_full(action)]:
         action = full[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.util.arrays import Array, frozen
 from lpdecide.util.tables import Names, names_of
 
@@ -24,7 +25,7 @@ def array(value: Any, *shape: int) -> Array:
 def probabilities(value: Any, *shape: int) -> Array:
     """Numbers that are probabilities along the last axis."""
     numbers = array(value, *shape)
-    if (numbers < 0).any() or (np.abs(numbers.sum(axis=-1) - 1) > 1e-9).any():
+    if (numbers < 0).any() or (np.abs(numbers.sum(axis=-1) - 1) > tol.LIMIT).any():
         raise ValueError("some probabilities are negative or do not sum to 1")
     return numbers
 

@@ -1,4 +1,4 @@
-"""Put a rule into words."""
+"""Phrases for the parts of a rule."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lpdecide.core.steps import Steps
+from lpdecide.model.goal import Goal
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 from lpdecide.util.text import cut_off, percent, shown
@@ -19,24 +21,27 @@ def mix(shares: Array, actions: Names) -> str:
     # the uneventful one.
     *rare, usual = sorted(np.flatnonzero(shares), key=lambda a: (shares[a].round(9), -a))
     parts = [f"{shown(actions[a])} {percent(shares[a])} of the time" for a in rare]
-    return ", ".join([*parts, f"{'otherwise ' * bool(rare)}{shown(actions[usual])}"])
+    return ", ".join([*parts, f"{'otherwise ' if rare else ''}{shown(actions[usual])}"])
 
 
-def intervals(
-    variable: str, cuts: Array, shares: Array, actions: Names, scale: float | None = None
-) -> list[str]:
-    """A line for each interval between the cuts. ``shares`` is (cuts + 1, actions).
+def least_loss(goal: Goal) -> str:
+    words = "take the action with the least expected loss"
+    if goal.objective.kind == "maximin":
+        words += " under the worst prior"
+    return f"{words}, after the prices of the limits" if goal.limits else words
 
-    ``scale`` is the variable's, as for `cut_off`.
-    """
+
+def intervals(variable: str, steps: Steps, actions: Names, scale: float | None = None) -> list[str]:
+    """A line for each interval. ``scale`` is the variable's, as for `cut_off`."""
+    cuts = steps.cuts
     if not len(cuts):
-        return [f"always: {mix(shares[0], actions)}"]
+        return [f"always: {mix(steps.matrix[0], actions)}"]
     marks = [cut_off(cut, scale) for cut in cuts]
     for digits in range(7, 18):
         if len(set(marks)) < len(set(cuts)):
             marks = [f"{cut:.{digits}g}" for cut in cuts]
     lines = []
-    for low, high, row in zip([None, *marks], [*marks, None], shares, strict=True):
+    for low, high, row in zip([None, *marks], [*marks, None], steps.matrix, strict=True):
         where = f"from {low} to {high}" if low != high else f"equal to {low}"
         if low is None or high is None:
             where = f"below {high}" if low is None else f"above {low}"

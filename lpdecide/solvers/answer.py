@@ -1,38 +1,28 @@
-"""What the solvers hand back."""
+"""What every solver hands back."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from lpdecide.rules.base import Rule
+from lpdecide.lp.outcome import Proof
+from lpdecide.model.goal import Goal
+from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 
 
-@dataclass(frozen=True, eq=False)
-class Answer:
-    """A rule that is checked to meet the limits.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Answer(Proof):
+    """A rule with its proof. For densities, each of its rates may be off by ``error``.
 
-    ``gap`` is the proved distance from the optimum, and ``proved`` says that it is negligible.
-    ``duals`` prices the rows of the program, and ``prices`` its limits.
+    ``slow`` says that a summary should not solve the problem again.
     """
 
     rule: Rule
-    tally: Array
-    gap: float | None
-    proved: bool
-    backend: str
-    method: str
-    duals: Array | None = None
-    prices: tuple[float | None, ...] = ()
+    error: float | None = None
+    slow: bool = False
+    notes: tuple[str, ...] = ()
 
 
-class NoRule(Exception):
-    """No rule meets the limits: that is proved, or else a search found none."""
-
-    def __init__(self, proved: bool = True) -> None:
-        super().__init__()
-        self.proved = proved
-
-
-class Unsolved(Exception):
-    """One attempt failed. Another setting or back end may not."""
+# The best rule for a goal, perhaps from a guess at its duals. It raises `NoRule` if there is none.
+Fit = Callable[[Goal, Array | None], Answer]

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, combinations, islice
 
 from lpdecide.errors import InfeasibleError, SolverError
+from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal, Objective
-from lpdecide.model.measures import rate_value
+from lpdecide.model.measures import Limit, share
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import Limit, share
-from lpdecide.results.solution import Clash
+from lpdecide.model.quotient import Quotient
+from lpdecide.results.figures import Clash
 from lpdecide.rules.words import shortened
-from lpdecide.solvers.answer import Answer, NoRule
+from lpdecide.solvers.answer import Answer, Fit
 from lpdecide.util.text import percent_beside, printable
 
 # With more limits than this many subsets cover, the set is one from which none can be dropped.
 _MOST_SUBSETS = 130
 
 
-def explained(problem: Problem, goal: Goal, solve: Callable[[Goal], Answer]) -> InfeasibleError:
+def explained(problem: Problem, goal: Goal, fit: Fit) -> InfeasibleError:
     """The error for a goal whose limits are proved to clash."""
 
     def best(limit: Limit, others: Sequence[Limit]) -> Answer:
-        objective = Objective("minimize" if limit.sense == "<=" else "maximize", limit.rate)
-        return solve(replace(goal, objective=objective, limits=tuple(others)))
+        objective = Objective("minimize" if limit.sense == "<=" else "maximize", limit.measure)
+        return fit(replace(goal, objective=objective, limits=tuple(others)), None)
 
     def clashes(subset: Sequence[int]) -> bool:
         limits = [goal.limits[index] for index in subset]
@@ -45,10 +46,10 @@ def explained(problem: Problem, goal: Goal, solve: Callable[[Goal], Answer]) -> 
             answer = best(limit, [goal.limits[other] for other in subset if other != index])
         except (NoRule, SolverError):
             return None
-        return rate_value(problem, limit.rate, answer.tally)
+        return Quotient.of(problem, limit.measure).value(answer.tally)
 
-    every, rate = range(len(goal.limits)), goal.objective.rate
-    if rate is not None and rate.is_ratio and not clashes(every):
+    every, rate = range(len(goal.limits)), goal.objective.measure
+    if rate is not None and rate.is_fractional and not clashes(every):
         return InfeasibleError(
             f"{printable(rate)} is undefined under every rule that meets the limits, "
             "since they leave its denominator empty; loosen them"

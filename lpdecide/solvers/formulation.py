@@ -1,123 +1,127 @@
-"""Write the objective and the limits as terms, in the forms that keep their precision."""
+"""Write a goal as a `Program`, in the forms that keep its precision.
+
+A fixed denominator is divided in. A fractional limit n / m <= b becomes n - b m <= 0. Losses become
+regrets before they are weighted, which keeps small steps beside a large offset.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from decimal import Decimal
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from lpdecide.core.argmin import Link, regrets
+from lpdecide.core.argmin import Level, regrets
+from lpdecide.core.passes import Rows
+from lpdecide.lp.backends import Settings
+from lpdecide.lp.integer import solve_integer
+from lpdecide.lp.linear import Decision, solve_linear
+from lpdecide.lp.outcome import Proof
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap, Term, Worst
 from lpdecide.model.goal import Goal
-from lpdecide.model.measures import group_totals, prior_bounds, rate_tables
+from lpdecide.model.measures import Limit
+from lpdecide.model.objectives import prior_bounds
 from lpdecide.model.problem import Problem
-from lpdecide.model.rates import Limit, Rate
-from lpdecide.solvers.losses import bayes_loss, bayes_regret, even_regret, weighted
+from lpdecide.model.quotient import Quotient
+from lpdecide.solvers.losses import even_regret, expected
 from lpdecide.util.arrays import Array
 
 
 def formulate(problem: Problem, goal: Goal, tables: Sequence[Array] = ()) -> Program:
-    """``tables`` (classes, actions), if given, are minimised in turn in place of the objective."""
-    rate, earlier = goal.objective.rate, [single(problem, table) for table in tables[1:]]
+    """``tables``, if given, are minimised in turn in place of the objective."""
     if tables:
-        objective, unshifted = single(problem, regrets(tables[0])), tables[0]
-    elif rate is not None:
-        event, given = rate_tables(problem, rate)
-        unshifted = event / group_totals(problem, rate, given).sum()
-        objective = (
-            gap_term(problem, rate, 0.0)
-            if rate.gap
-            else single(problem, regrets(-goal.objective.sign(problem) * unshifted))
-        )
-    elif goal.objective.kind == "maximin":
+        objective, unshifted = linear(problem, regrets(tables[0])), tables[0]
+    else:
+        objective, unshifted = _objective(problem, goal)
+    pairs = [(Quotient.of(problem, limit.measure), limit) for limit in goal.limits]
+    limits = tuple(_limit(*pair) for pair in pairs)
+    bans = [term.ban for term in limits if term.ban is not None]
+    return Program(
+        problem.shape,
+        objective,
+        limits,
+        tuple(linear(problem, table) for table in (*tables[1:], even_regret(problem))),
+        problem.features.classes,
+        problem.class_mass.sum(),
+        unshifted,
+        lambda tally: all(quotient.meets(limit, tally) for quotient, limit in pairs),
+        Level(sum(bans[1:], bans[0]), 0.0) if bans else None,
+    )
+
+
+def solved_on(
+    rows: Rows, goal: Goal, program: Program, start: Array | None = None
+) -> tuple[Decision, Proof]:
+    """Solve a program as the goal's settings ask."""
+    solve = solve_integer if goal.deterministic else solve_linear
+    return solve(program, rows, Settings(goal.backend, time_limit=goal.time_limit), start)
+
+
+def linear(problem: Problem, table: Array) -> Term:
+    """The term <table, tally>."""
+    flat = np.broadcast_to(table, problem.shape).ravel()
+    places = np.flatnonzero(flat)
+    matrix = sparse.csr_array((flat[places], places, [0, len(places)]), shape=(1, len(flat)))
+    return Term(matrix, np.zeros(1))
+
+
+def _objective(problem: Problem, goal: Goal) -> tuple[Term, Array]:
+    if goal.objective.measure is not None:
+        quotient = Quotient.of(problem, goal.objective.measure)
+        table = quotient.spread(quotient.numerator / quotient.fixed_denominators().sum())
+        if quotient.measure.is_parity:
+            return _gap(quotient, 0.0), table
+        return linear(problem, regrets(-goal.objective.sign(problem) * table)), table
+    if goal.objective.kind == "maximin":
         priors = prior_bounds(problem, goal)
         problem.require_classes(priors[1] > 0, "maximin")
-        objective = class_term(problem, priors)
-        unshifted = weighted(problem, problem.payoff.loss, problem.per_class)
-    else:
-        objective, unshifted = single(problem, bayes_regret(problem)), bayes_loss(problem)
-    limits = tuple(limit_term(problem, limit) for limit in goal.limits)
-    afterwards = (*earlier, single(problem, even_regret(problem)))
-    bans = [own for limit in goal.limits if (own := banned(problem, limit)) is not None]
-    ban = Link(np.sum(bans, axis=0)[None], 0.0) if bans else None
-    return Program(problem, goal, objective, limits, afterwards, ban, padded(problem, unshifted))
-
-
-def capped(problem: Problem, limit: Limit) -> tuple[Array, Array, float]:
-    """The limit as ``table @ tally <= bound * given @ tally``.
-
-    A floor near 1 becomes a small cap on the complement, where floats are far more exact.
-    """
-    event, given = rate_tables(problem, limit.rate)
-    if limit.sense == "<=":
-        return event, given, limit.bound
-    if limit.bound < 0.5:
-        return -event, given, -limit.bound
-    return given - event, given, float(1 - Decimal(repr(limit.bound)))
-
-
-def banned(problem: Problem, limit: Limit) -> Array | None:
-    """For a cap of 0, the table (D, actions) of what may never happen."""
-    if limit.rate.gap or limit.bound != (0 if limit.sense == "<=" else 1):
-        return None
-    return padded(problem, capped(problem, limit)[0] > 0)
-
-
-def limit_term(problem: Problem, limit: Limit) -> Term:
-    if limit.rate.gap:
-        return gap_term(problem, limit.rate, limit.bound)
-    table, given, bound = capped(problem, limit)
-    if limit.rate.is_ratio:
-        return single(problem, table - bound * given, 0.0, abs(bound))
-    return single(problem, table / group_totals(problem, limit.rate, given), bound, abs(bound))
-
-
-def padded(problem: Problem, table: Array) -> Array:
-    """A table by class, with zeros for the amounts."""
-    full = np.zeros(problem.payoff.table.shape)
-    full[: len(table)] = table
-    return full
-
-
-def single(problem: Problem, table: Array, bound: float = 0.0, size: float = 0.0) -> Term:
-    """The term that applies one table to every group."""
-    places, values = _in_each_group(problem, table)
-    shape = (1, problem.mass.size * len(problem.actions))
-    rows = sparse.csr_array((values.ravel(), places.ravel(), [0, values.size]), shape=shape)
-    return Term(rows, np.zeros(1), bound, size)
-
-
-def gap_term(problem: Problem, rate: Rate, bound: float) -> Gap:
-    event, given = rate_tables(problem, rate)
-    places, values = _in_each_group(problem, event)
-    values = values / group_totals(problem, rate, given)[:, None]
-    pointers = values.shape[1] * np.arange(len(values) + 1)
-    shape = (len(values), problem.mass.size * len(problem.actions))
-    rows = sparse.csr_array((values.ravel(), places.ravel(), pointers), shape=shape)
-    return Gap(rows, np.zeros(len(values)), bound, 1.0)
-
-
-def class_term(problem: Problem, priors: Array) -> Worst:
-    """Each class's conditional loss, less the largest of their best losses."""
-    count, loss = len(problem.classes), problem.payoff.loss
-    best = loss.min(axis=1)
-    offset = best[:count] + (
-        (best * problem.mass.sum(axis=0))[count:].reshape(-1, count).sum(axis=0) * problem.per_class
+        return _worst(problem, priors), problem.features.weighted(problem.loss, problem.per_class)
+    return linear(problem, expected(problem, regrets(problem.loss))), expected(
+        problem, problem.loss
     )
-    places, values = _in_each_group(problem, weighted(problem, regrets(loss), problem.per_class))
-    owner = places.ravel() // len(problem.actions) % count
-    order = np.argsort(owner, kind="stable")
-    pointers = np.append(0, np.bincount(owner, minlength=count).cumsum())
-    shape = (count, problem.mass.size * len(problem.actions))
-    rows = sparse.csr_array((values.ravel()[order], places.ravel()[order], pointers), shape=shape)
-    return Worst(rows, offset - offset[priors[1] > 0].max(), priors=priors)
 
 
-def _in_each_group(problem: Problem, table: Array) -> tuple[Array, Array]:
-    """The places in a flat tally, and the values, of the table's entries: (groups, entries)."""
+def _limit(quotient: Quotient, limit: Limit) -> Term:
+    if limit.measure.is_parity:
+        return _gap(quotient, limit.bound)
+    table, bound = quotient.capped(limit)
+    ban = quotient.spread(np.sign(table)) if bound == 0 and table.min() >= 0 else None
+    if limit.measure.is_fractional:
+        table, cap = table - bound * quotient.denominator, 0.0
+    else:
+        table, cap = table / quotient.fixed_denominators()[0], bound
+    term = linear(quotient.problem, quotient.spread(table))
+    return replace(term, bound=cap, size=abs(bound), ban=ban)
+
+
+def _gap(quotient: Quotient, bound: float) -> Gap:
+    table, totals = quotient.numerator, quotient.fixed_denominators()
     entries = np.flatnonzero(table)
-    starts = problem.payoff.table.size * np.arange(len(problem.mass))
-    return starts[:, None] + entries, np.tile(table.ravel()[entries], (len(starts), 1))
+    values = table.ravel()[entries] / totals[quotient.group, None]
+    places = table.size * quotient.strata[:, None] + entries
+    matrix = _matrix(quotient.problem, len(totals), quotient.group[:, None], places, values)
+    return Gap(matrix, np.zeros(len(totals)), bound, 1.0)
+
+
+def _worst(problem: Problem, priors: Array) -> Worst:
+    """Each class's conditional loss, less the largest of their best losses."""
+    features, best = problem.features, problem.loss.min(axis=1)
+    by_amounts = np.where(np.arange(len(best)) < features.classes, 0, best * problem.mass.sum(0))
+    offset = best[: features.classes] + features.by_class(by_amounts) * problem.per_class
+    table = features.weighted(regrets(problem.loss), problem.per_class)
+    entries = np.flatnonzero(table)
+    places = table.size * np.arange(features.strata)[:, None] + entries
+    of_class = entries // table.shape[1] % features.classes
+    matrix = _matrix(problem, features.classes, of_class, places, table.ravel()[entries])
+    return Worst(matrix, offset - offset[priors[1] > 0].max(), priors=priors)
+
+
+def _matrix(problem: Problem, height: int, *entries: Array) -> sparse.csr_array:
+    """From each entry's constraint, its place in a flat tally, and its value, which broadcast."""
+    constraint, place, value = (part.ravel() for part in np.broadcast_arrays(*entries))
+    order = np.argsort(constraint, kind="stable")
+    pointers = np.append(0, np.bincount(constraint, minlength=height).cumsum())
+    shape = (height, int(np.prod(problem.shape)))
+    return sparse.csr_array((value[order], place[order], pointers), shape=shape)

@@ -47,3 +47,11 @@ def pick(values: Array | None, rows: Any) -> Any:
 def one_hot(chosen: Array, size: int) -> Array:
     """The (size, rows) matrix that has a single 1 for each row."""
     return (np.arange(size)[:, None] == chosen).astype(float)
+
+
+def rows_by_value(index: Array | None, count: int) -> list[Any]:
+    """The rows at which an index holds 0, 1, ... Without an index, all the rows."""
+    if index is None:
+        return [slice(None)]
+    order = np.argsort(index.astype(np.min_scalar_type(count)), kind="stable")
+    return np.split(order, np.bincount(index, minlength=count).cumsum()[:-1])

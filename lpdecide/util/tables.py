@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import find_name, listing, match_names, parse_number, quoted
@@ -146,8 +147,8 @@ def rounding_allowance(rows: Array, fewest_decimals: int) -> Array:
     """How far each row's sum can be from 1 through the rounding that its digits show."""
     allowance = np.zeros(len(rows))
     for decimals in range(6, fewest_decimals - 1, -1):
-        rounded = (np.abs(rows - rows.round(decimals)) < 6e-8).all(axis=1)
-        allowance[rounded] = rows.shape[1] * 0.5 * 10.0**-decimals + 1e-6
+        rounded = (np.abs(rows - rows.round(decimals)) < tol.SINGLE).all(axis=1)
+        allowance[rounded] = rows.shape[1] * 0.5 * 10.0**-decimals + tol.TYPED_SUM
     return allowance
 
 
@@ -157,9 +158,11 @@ def distribution(values: Array, place: str, hint: str = "") -> Array:
         raise InputError(f"{place}: {values.min():g} is negative, so it is no probability")
     total = values.sum()
     # A typed 0.2 is taken to be 0.20, so that a slip of a tenth is not passed off as rounding.
-    if abs(total - 1) > 1e-6 and abs(total - 1) > min(rounding_allowance(values[None], 2)[0], 0.05):
+    if abs(total - 1) > tol.TYPED_SUM and abs(total - 1) > min(
+        rounding_allowance(values[None], 2)[0], 0.05
+    ):
         raise InputError(f"{place}: the probabilities sum to {total:.6g}, not 1{hint}")
-    return values if abs(total - 1) < 1e-15 else values / total
+    return values if abs(total - 1) < 4 * tol.EPSILON else values / total
 
 
 def read_prior(prior: Any, classes: Names) -> Array:

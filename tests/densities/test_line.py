@@ -127,7 +127,7 @@ def test_ratios_as_limit_and_as_objective():
 def test_identical_classes_need_no_draw():
     found = lpd.solve(problem(norm(), norm()), "maximin", deterministic=True)
     assert found.value == found.randomised_value == near(0.5)
-    assert set(found.rule.regions.shares.ravel()) == {0, 1}
+    assert set(found.rule.form.steps[0].matrix.ravel()) == {0, 1}
 
 
 def test_clash_is_judged_on_the_densities_and_not_on_a_grid():

@@ -81,7 +81,7 @@ def test_saved_rule_decides_and_scores_the_same(solved, tmp_path):
 
 def test_rule_on_a_file_does_what_was_promised(solved, tmp_path):
     solution, rows, labels = solved
-    frame = pl.DataFrame(rows, schema=list(solution.rule.measured), orient="row")
+    frame = pl.DataFrame(rows, schema=list(solution.rule.reader.measured), orient="row")
     frame.with_columns(label=labels).write_csv(tmp_path / "rows.csv")
     counts = apply_to_file(solution.rule, tmp_path / "rows.csv", tmp_path / "out.csv", seed=0)
     assert counts[1] / len(rows) == pytest.approx(0.2, abs=0.015)
@@ -112,7 +112,7 @@ def test_loading_and_deciding_need_no_scipy(solved, tmp_path):
     solved[0].rule.save(tmp_path / "rule.json")
     script = (
         "import sys, lpdecide; rule = lpdecide.load_rule(sys.argv[1]);"
-        "rule.decide([[1] * len(rule.measured)]); assert 'scipy' not in sys.modules"
+        "rule.decide([[1] * len(rule.reader.measured)]); assert 'scipy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "rule.json"], check=True)
 

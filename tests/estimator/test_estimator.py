@@ -86,7 +86,7 @@ def test_groups_and_amounts_may_be_columns_of_x():
         loss_per={"size": {0: {1: 1}, 1: {0: 2}}},
         group_column="sex",
     ).fit(frame, Y, sample_weight=np.ones(600))
-    assert model.rule_.job.groups == (False, True)
+    assert model.rule_.spec.groups == (False, True)
     again = pickle.loads(pickle.dumps(model))
     assert (again.probabilities(frame) == model.probabilities(frame)).all()
 
@@ -164,7 +164,7 @@ def test_the_rule_is_fitted_on_the_rows_that_any_splitter_holds_out(cv, held_out
     folds = {"groups": np.arange(600) // 2} if isinstance(cv, GroupKFold) else {}
     model.fit(np.column_stack([GROUPS == "a", X]), Y, **folds)
     source = model.solution_.problem.source
-    assert (source.rows, source.groups) == (held_out, (0, 1))
+    assert (source.rows, source.groups["group"]) == (held_out, (0, 1))
 
 
 def test_a_group_splitter_keeps_twins_together():

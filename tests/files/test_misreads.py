@@ -244,7 +244,7 @@ def test_yaml_merge_keys_are_merged(tmp_path):
         "joint: {a: [0.5, 0.1], b: [0.15, 0.25]}\n"
         "loss:\n  a: &usual {a: 0, b: 1, ask: 2}\n  b: {<<: [{a: 7}, *usual], b: 0}\n"
     )
-    assert lpd.load_case(tmp_path / "case.yaml").problem.payoff.table.tolist() == [
+    assert lpd.load_case(tmp_path / "case.yaml").problem.table.tolist() == [
         [0, 1, 2],
         [7, 0, 2],
     ]

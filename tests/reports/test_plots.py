@@ -137,8 +137,8 @@ def test_each_group_has_a_lane_with_its_own_thresholds():
     ax = drawn(plot.rule, solution)
     assert [text.get_text() for text in ax.get_yticklabels()] == ["north", "south"]
     marks = [c.get_segments() for c in ax.collections if hasattr(c, "get_segments")]
-    for lane, steps in zip(marks, solution.rule.steps, strict=True):
-        assert [mark[0, 0] for mark in lane] == pytest.approx(steps.thresholds, abs=1e-3)
+    for lane, steps in zip(marks, solution.rule.form.steps, strict=True):
+        assert [mark[0, 0] for mark in lane] == pytest.approx(steps.cuts, abs=1e-3)
 
 
 def test_many_classes_are_summed_up_by_the_top_score():

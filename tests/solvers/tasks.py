@@ -121,7 +121,7 @@ def verdict(task, **settings):
     # Where gains cancel, their rounding to floats is large beside the value.
     sizes = max(abs(task.conditional) @ rule) if task.rate is None else 0
     tolerance = abs(best) / 10**8 + sizes / 10**13
-    if abs(solution.value - value) > tolerance:
+    if abs(solution.value - value) > tolerance + abs(value) / 10**15:  # It is a float.
         return "misreports its value"
     if solution.status != "optimal":
         return "uncertified"

@@ -8,6 +8,7 @@ import pytest
 
 import lpdecide as lpd
 from lpdecide.lp import backends
+from lpdecide.lp.outcome import Unsolved
 from tests.solvers.tasks import ordinary, verdict
 
 ALARM = lpd.Problem.from_likelihood(
@@ -46,13 +47,36 @@ LIES = {
 }
 
 
+@pytest.mark.parametrize("always", [True, False])
 @pytest.mark.parametrize("lie", LIES)
-def test_a_back_end_that_lies_never_yields_a_wrong_answer(lie, monkeypatch):
-    honest, random = backends.by_scipy, np.random.default_rng(0)
-    monkeypatch.setattr(backends, "by_scipy", lambda *given: LIES[lie](honest, *given, random))
+def test_a_back_end_that_lies_never_yields_a_wrong_answer(lie, always, monkeypatch):
+    """If it lies in the first attempt alone, a retry must give the right answer."""
+    honest, random, lies = backends.by_scipy, np.random.default_rng(0), []
+
+    def lying(lp, settings):
+        if not (always or settings.compact):
+            return honest(lp, settings)
+        lies.append(lp)
+        return LIES[lie](honest, lp, settings, random)
+
+    monkeypatch.setattr(backends, "by_scipy", lying)
     tasks = [ordinary(seed, limits=[None], deterministic=seed % 4 == 0) for seed in range(10)]
     verdicts = {verdict(task, backend="scipy") for task in tasks}
-    assert verdicts <= {"right", "uncertified"}
+    assert len(lies) >= len(tasks)
+    assert verdicts <= {"right", "uncertified"} if always else verdicts == {"right"}
+
+
+def test_the_interior_method_takes_over_an_lp_that_the_simplex_method_gives_up(monkeypatch):
+    honest = backends.by_scipy
+
+    def stalling(lp, settings):
+        if not settings.interior:
+            raise Unsolved("iteration limit")
+        return honest(lp, settings)
+
+    monkeypatch.setattr(backends, "by_scipy", stalling)
+    solution = lpd.solve(ALARM, "maximin", backend="scipy")
+    assert (solution.value, solution.path) == (pytest.approx(0.78), ("all rows", "linear program"))
 
 
 def test_what_cannot_be_proved_is_an_error(monkeypatch):

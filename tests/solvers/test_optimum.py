@@ -54,9 +54,19 @@ def test_a_rule_that_never_draws_is_the_best_by_brute_force(seed):
     assert verdict(ordinary(seed, deterministic=True), backend=backend) == "right"
 
 
-@pytest.mark.parametrize("seed", [*range(20), 401, 660])
-def test_hostile_numbers_never_give_a_wrong_answer(seed):
+@pytest.mark.parametrize("seed", range(30))
+def test_hostile_numbers_give_the_right_answer(seed):
+    assert verdict(hostile(seed, deterministic=seed % 5 == 0)) == "right"
+
+
+@pytest.mark.parametrize("seed", [401, 660, 104_304])
+def test_an_optimum_that_rounding_hides_is_not_claimed(seed):
     assert verdict(hostile(seed, deterministic=seed % 5 == 0)) in ("right", "uncertified")
+
+
+def test_a_program_on_which_scipys_presolve_corrupts_memory_gets_a_verdict():
+    task = hostile(101_905, deterministic=True)
+    assert verdict(task, backend="scipy") in ("right", "uncertified")
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,4 +1,4 @@
-"""Unlabelled scores on the direct, refinement and sample-and-band paths, against the plain LP."""
+"""Unlabelled scores on the direct, refinement and screening paths, against the plain LP."""
 
 from dataclasses import replace
 from fractions import Fraction
@@ -160,13 +160,17 @@ def test_many_rows_reach_the_optimum_of_the_plain_program(situation, tmp_path):
 
 
 @pytest.mark.parametrize("situation", ["limits", "gaps", "rare class", "every row ties", "ratios"])
-def test_sample_and_band_equals_refinement_on_distinct_rows(situation, tmp_path, monkeypatch):
+def test_screening_equals_refinement_on_distinct_rows(situation, tmp_path, monkeypatch):
     random = np.random.default_rng(8)
     rows = SITUATIONS[situation](drawn(60_000, random), random)
     solution = solved(rows)
     assert_delivers(solution, rows, tmp_path)
-    monkeypatch.setattr("lpdecide.lp.screening.BAND_FROM_ROWS", np.inf)
-    assert solution.value == pytest.approx(solved(rows).value, rel=1e-9, abs=1e-12)
+    assert solution.path[-2] == "screening"
+    assert "retry" not in solution.path
+    monkeypatch.setattr("lpdecide.lp.screening.SCREEN_FROM_ROWS", np.inf)
+    plain = solved(rows)
+    assert plain.path == ("all rows", "refinement")
+    assert solution.value == pytest.approx(plain.value, rel=1e-9, abs=1e-12)
 
 
 @pytest.mark.parametrize("count", [80, 2000, 60_000])

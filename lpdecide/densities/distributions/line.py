@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lpdecide.core.steps import Steps
 from lpdecide.densities.distributions.marginals import Marginal, quietly
 from lpdecide.util.arrays import Array
 
@@ -32,10 +33,8 @@ class Densities:
     """A density for each class. ``specs`` holds each as in a case file, or None if it cannot be."""
 
     specs: tuple[Mapping[str, Any] | None, ...]
-    groups = ()
 
-    @property
-    def mass(self) -> Array:
+    def mass(self, features: Any) -> Array:
         return np.ones((1, len(self.specs)))
 
     def log_density(self, points: Array) -> Array:
@@ -88,6 +87,9 @@ class Line(Densities):
             above = np.fmin.accumulate(np.r_[0.5, above[lower:], 0].clip(0))[1:]
             columns.append(np.r_[np.diff(below), 1 - below[-1] - above[0], -np.diff(above)])
         return np.column_stack(columns) + 0.0
+
+    def tally(self, steps: Steps) -> Array:
+        return (self.masses(steps.cuts).T @ steps.matrix)[None]
 
     def error(self, cuts: Array) -> Array:
         """For each class, how far a sum of its `masses` may be off, beyond rounding."""

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import printable
@@ -112,7 +113,9 @@ class Counted:
             counts = np.arange(max(low, centre - reach), min(high, centre + reach) + 1)
             mass = frozen.pmf(counts)
             open_ends = np.array([counts[0] > low, counts[-1] < high])
-            complete = (mass[[0, -1]][open_ends] < 1e-60).all() and mass.sum() > 1 - 1e-7
+            complete = (
+                mass[[0, -1]][open_ends] < 1e-60
+            ).all() and mass.sum() > 1 - tol.OPTIMAL_INTEGRATED
             if complete:
                 break
         self.unseen = 0.0 if complete else max(1 - float(mass.sum()), 0.0)
@@ -161,7 +164,7 @@ class Integrated:
         self.edges = np.unique(np.concatenate([support, *found]))
         mass, errors = np.array([self._quad(*piece)[:2] for piece in pairwise(self.edges)]).T
         self.total = float(mass.sum())
-        if not abs(self.total - 1) <= 1e-6:
+        if not abs(self.total - 1) <= tol.TYPED_SUM:
             raise InputError(
                 f"{place}: the density integrates to {self.total:.8g} from {support[0]:g} to "
                 f"{support[1]:g}, not to 1; rescale it, or if it has a narrow peak that the "
@@ -176,12 +179,12 @@ class Integrated:
         except ArithmeticError:  # An overflow in a far tail, or a pole.
             return 0.0
         except (TypeError, ValueError) as error:
-            if np.isclose(x, self.support, rtol=1e-15, atol=1e-300).any():
+            if np.isclose(x, self.support, rtol=4 * tol.EPSILON, atol=tol.TINY).any():
                 return 0.0
             raise InputError(
                 f"{self.place}: the function gives no number at {x:g}: {printable(error)}"
             ) from error
-        if value < -1e-12:
+        if value < -tol.DIFFERENCED:
             raise InputError(f"{self.place}: the density is negative at {x:g}: {value:g}")
         return value if 0 < value < np.inf else 0.0
 
@@ -198,7 +201,7 @@ class Integrated:
             high / unit,
             full_output=True,
             epsabs=1e-30,
-            epsrel=1e-12,
+            epsrel=tol.DIFFERENCED,
             limit=60,
         )
         return value, error, np.array([low]) if endless else report["alist"][: report["last"]]

@@ -10,18 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.densities.distributions.line import Densities, Line, likelihoods
 from lpdecide.densities.distributions.quadratic_form import LogRatio, QuadraticForm
 from lpdecide.util.arrays import Array, ReadOnly
 from lpdecide.util.parallel import on_threads
 
-# Sampling goes on until every rate is this good, or until the work allowed is spent.
-SAMPLING_ERROR = 1e-4
+# Sampling goes on until every rate is good enough, or until this much work is spent.
 _MOST_WORK = 7e9
 _REPEATS = 16
 _POINTS_AT_ONCE = 2**12
-# What is smaller than this, beside the terms that it is the difference of, is rounding.
-_CANCELLED = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +51,7 @@ class Quadric(ReadOnly):
 
 def difference(one: Array, two: Array) -> Array:
     """``one - two``, with an exact 0 where only rounding is left."""
-    return np.where(np.abs(one - two) > _CANCELLED * np.abs(one), one - two, 0.0)
+    return np.where(np.abs(one - two) > tol.DIFFERENCED * np.abs(one), one - two, 0.0)
 
 
 def sampling_error(repeats: Array) -> Array:
@@ -122,7 +120,7 @@ class Normals(Densities):
         for mean, factor in zip(truth.means - self.means[0], truth.factors, strict=True):
             squares, axes = np.linalg.eigh(factor.T @ ratio.quadratic @ factor)
             slopes = (2 * ratio.quadratic @ mean + ratio.linear) @ factor @ axes
-            size = 1e-14 * np.abs([squares, slopes]).max()
+            size = tol.LAST_DIGITS * np.abs([squares, slopes]).max()
             squares, slopes = (np.where(np.abs(v) > size, v, 0) for v in (squares, slopes))
             forms.append(QuadraticForm(squares, slopes, float(ratio(mean))))
         marginals = (LogRatio(form, 2 * at - 1, forms[0].support) for at, form in enumerate(forms))
@@ -168,7 +166,7 @@ class Normals(Densities):
             runs += more
             repeats = sums / sums.sum(axis=2, keepdims=True)
             # The error falls at least with the square root of the number of points.
-            needed = runs * ((sampling_error(repeats).max() / SAMPLING_ERROR) ** 2 - 1)
+            needed = runs * ((sampling_error(repeats).max() / tol.SAMPLED) ** 2 - 1)
             more = min(runs, int(np.ceil(needed)), int(_MOST_WORK / work) - runs)
             if more <= 0:
                 return repeats

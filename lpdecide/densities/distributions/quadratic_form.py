@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.densities.distributions.marginals import both_tails
 from lpdecide.util.arrays import Array
 
@@ -58,7 +59,7 @@ class QuadraticForm:
     def error(self, x: Array) -> float:
         """An estimate from how far the two tails, each on a path of its own, miss a sum of 1."""
         tails = np.array([self.above(x), (-self).above(-x)])
-        return float((2 * np.abs(tails.sum(axis=0) - 1) + 1e-12) @ tails.min(axis=0))
+        return float((2 * np.abs(tails.sum(axis=0) - 1) + tol.DIFFERENCED) @ tails.min(axis=0))
 
     def above(self, x: Array) -> Array:
         low, high = self.support
@@ -87,7 +88,7 @@ class QuadraticForm:
             values = np.exp(self._exponent(nodes, at[:, None]) - peak[live, None])
             total[live] += step * (values @ _WEIGHTS) / 2
             s[live] += step
-            left = np.abs(values[:, -1] * s[live]) > 1e-16 * np.abs(total[live])
+            left = np.abs(values[:, -1] * s[live]) > tol.EPSILON / 2 * np.abs(total[live])
             live = live[left & (np.abs(s[live]) * self.spread < 10 * _FARTHEST)]
         return np.exp(peak) * total.imag / np.pi
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.densities.distributions.line import Line
 from lpdecide.densities.distributions.marginals import (
     Continuous,
@@ -212,14 +213,13 @@ def _normal(values: Spec, place: str) -> tuple[Spec, Marginal | _Normal]:
         raise InputError(f"{place}: the mean has {len(mean):,} features; give 1 to {MAX_FEATURES}")
     cov = _covariance(values.get("cov", 1), len(mean), f"{place}, cov")
     scales = np.sqrt(np.abs(np.diag(cov)))
-    if (np.abs(cov - cov.T) > 1e-9 * np.outer(scales, scales)).any():
+    if (np.abs(cov - cov.T) > tol.FLAT * np.outer(scales, scales)).any():
         raise InputError(f"{place}: the covariance is not symmetric")
     try:
         factor = np.linalg.cholesky(cov)
     except np.linalg.LinAlgError:
         factor = np.zeros(cov.shape)
-    # Rounding can leave a singular matrix with a pivot of about 1e-8 of the feature's scale.
-    if (np.diag(factor) <= 1e-7 * scales).any():
+    if (np.diag(factor) <= tol.SINGULAR * scales).any():
         raise InputError(
             f"{place}: the covariance is not positive definite; check its entries, "
             "and drop any feature that is constant or follows from the others"

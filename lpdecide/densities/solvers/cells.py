@@ -7,15 +7,18 @@ own rule is, once the cells are fine enough. Either way the least priced loss bo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpdecide.core.argmin import regrets
+from lpdecide import tolerances as tol
+from lpdecide.core.argmin import Level, regrets
 from lpdecide.core.block import Block
+from lpdecide.core.steps import Steps
 from lpdecide.densities.distributions.line import TRACE, Line
-from lpdecide.densities.solvers.dual_search import priced_links, tightened
+from lpdecide.densities.solvers.dual_search import priced_levels, tightened
 from lpdecide.densities.solvers.purification import (
     are_narrow,
     nudged,
@@ -25,108 +28,105 @@ from lpdecide.densities.solvers.purification import (
 from lpdecide.densities.solvers.regions import Survey, allowed_by, subdivided
 from lpdecide.errors import SolverError
 from lpdecide.lp import certificate
-from lpdecide.lp.enumeration import require_small
-from lpdecide.lp.integer import solve_whole
+from lpdecide.lp.backends import Settings
+from lpdecide.lp.integer import solve_integer
 from lpdecide.lp.linear import solve_linear
-from lpdecide.lp.prices import dual_prices, per_unit_of_bound
+from lpdecide.lp.outcome import NoRule, Proof
 from lpdecide.lp.program import Program
-from lpdecide.model.sources import Table
-from lpdecide.rules.base import Job, Rule
-from lpdecide.rules.intervals import Regions
-from lpdecide.rules.table import TableRule
-from lpdecide.solvers.answer import Answer, NoRule
+from lpdecide.rules.forms import StepFunction
 from lpdecide.util.arrays import Array
 
-# A gap this small, beside the range of the objective, counts as none.
-PROVED = 1e-7
 _MOST_ROUNDS = 8
 _PARTS = 16
-# Likelihood ratios that differ by less than this are the same to the solver.
-_FLAT = 1e-9
+
+
+class Found(NamedTuple):
+    """A rule's form with its proof on the densities. Each rate may be off by ``error``."""
+
+    form: Any
+    proof: Proof
+    error: float
 
 
 def objective_range(program: Program) -> float:
     """How far the objective can be from its best."""
-    tables = program.objective.rows.toarray().reshape(-1, *program.shape[1:])
+    tables = program.objective.matrix.toarray().reshape(-1, *program.shape[1:])
     return float(tables.max(axis=2).sum(axis=1).max())
 
 
-def known_prices(program: Program, answer: Answer, most: float) -> tuple[float | None, ...]:
+def known_prices(program: Program, proof: Proof, most: float) -> tuple[float | None, ...]:
     """The prices from a grid, but None for a cap of 0 whose price is above ``most``.
 
     The first step away from such a cap is taken where the likelihood ratio is at its most extreme,
     and no grid shows how far that goes.
     """
     return tuple(
-        price if term.size or (price or 0) <= most else None
-        for term, price in zip(program.limits, answer.prices, strict=False)
+        None if term.is_zero_cap and (price or 0) > most else price
+        for term, price in zip(program.limits, proof.prices, strict=False)
     )
 
 
 class Cells:
     """A partition of the line. It grows finer with each program that is solved on it."""
 
-    def __init__(self, line: Line, rule: Callable[[Job, Array, Regions], Rule]) -> None:
-        self.line, self.rule, self.survey = line, rule, Survey(line)
+    def __init__(self, line: Line) -> None:
+        self.line, self.survey = line, Survey(line)
         self.edges = np.union1d(line.knots, self.survey.gaps())
 
-    def solve(self, program: Program, start: Array | None = None) -> Answer:
+    def solve(self, program: Program, settings: Settings, deterministic: bool) -> Found:
         """The best rule. `NoRule` says only that there is none on the present cells."""
+        best, seen = None, np.array([np.nan])
         if len(program.offset) == 1:
             least = self._least(program, np.ones(1))
             self._refine(least.cuts)
-            answer = self._checked(program, least, np.ones(1), least, None)
-            assert answer is not None
-            return answer
-        best, seen = None, np.array([np.nan])
-        for _ in range(_MOST_ROUNDS):
+            best = self._checked(program, least, np.ones(1), least, None)
+        for _ in range(0 if best else _MOST_ROUNDS):
             cuts, masses = self._table()
             if np.array_equal(cuts, seen):
                 break
             try:
-                table = solve_linear(self._on_table(program, masses))
+                plain, table = self._on_table(solve_linear, program, settings, cuts, masses)
             except (NoRule, SolverError):
                 if best is None:
                     raise
                 break
-            assert table.duals is not None
-            if not self.line.counted and (exact := self._by_prices(program, table)):
+            if not self.line.counted and (exact := self._by_duals(program, table)):
                 return exact
             least = self._least(program, table.duals)
-            found, seen = self._followed(program, cuts, masses, table, least), cuts
-            for regions in self._forms(program, found, Regions(cuts, _matrix(table)).merged()):
-                if answer := self._checked(program, regions, table.duals, least, table):
-                    if best is None or answer.proved or (answer.gap or 0) < (best.gap or 0):
-                        best = answer
+            levels = priced_levels(program, table.duals)[: 1 if program.ban is None else 2]
+            followed, seen = self._followed(program, plain, masses, least, levels), cuts
+            for steps in self._forms(followed, plain.merged(), deterministic):
+                if found := self._checked(program, steps, table.duals, least, table):
+                    proof = found.proof
+                    if best is None or proof.proved or (proof.gap or 0) < (best.proof.gap or 0):
+                        best = found
                     break
-            self._refine(least.cuts, found.merged().cuts)
+            self._refine(least.cuts, followed.merged().cuts)
         if best is None:
             raise SolverError("the answer could not be certified (the rule broke a limit)")
         return best
 
-    def solve_whole(self, program: Program, relaxed: Answer) -> Answer:
-        """The best rule for counts that never draws, given the best one that may."""
+    def solve_integer(self, program: Program, settings: Settings, duals: Array) -> Found:
+        """The best rule for counts that never draws, given the duals of the best one that may."""
         cuts, masses = self._table(merge=False)
         # A cell of several counts is not split, so its mass limits what the table can prove.
         low, high = self.line.supports
         lumped = masses[np.diff(cuts, prepend=low.min(), append=high.max()) > 1].sum()
         try:
-            table = solve_whole(self._on_table(program, masses))
+            plain, table = self._on_table(solve_integer, program, settings, cuts, masses)
         except NoRule as error:
-            raise NoRule(error.proved and lumped < 1e-12) from None
-        assert relaxed.duals is not None
-        least = self._least(program, relaxed.duals)
-        found = self._followed(program, cuts, masses, table, least)
-        for regions in (found, Regions(cuts, _matrix(table))):
-            if answer := self._checked(program, regions, relaxed.duals, least, table):
-                if lumped < 1e-12 and table.proved:
-                    gap = (table.gap or 0) + 1e-10 * objective_range(program)
-                    return replace(answer, gap=gap, proved=True, duals=None)
-                return replace(answer, duals=None)
+            raise NoRule(error.proved and lumped < tol.DIFFERENCED) from None
+        least = self._least(program, duals)
+        for steps in (self._followed(program, plain, masses, least, ()), plain):
+            if found := self._checked(program, steps, duals, least, table):
+                if lumped < tol.DIFFERENCED and table.proved:
+                    gap = (table.gap or 0) + tol.TIE * objective_range(program)
+                    return found._replace(proof=replace(found.proof, gap=gap, proved=True))
+                return found
         raise SolverError("the answer could not be certified (the rule broke a limit)")
 
-    def _least(self, program: Program, duals: Array) -> Regions:
-        return self.survey.regions(priced_links(program, duals))
+    def _least(self, program: Program, duals: Array) -> Steps:
+        return self.survey.regions(priced_levels(program, duals))
 
     def _table(self, merge: bool = True) -> tuple[Array, Array]:
         """The cuts and masses of the cells. Neighbours with the same likelihood ratios are one."""
@@ -138,7 +138,7 @@ class Cells:
         if not merge:
             return cuts, masses
         # Underflow makes the ratios of far-apart classes look flat, which does no harm.
-        differ = (np.abs(np.diff(weights, axis=0)) > _FLAT * weights[1:]).any(axis=1)
+        differ = (np.abs(np.diff(weights, axis=0)) > tol.FLAT * weights[1:]).any(axis=1)
         return cuts[differ], np.add.reduceat(masses, np.flatnonzero(np.append(True, differ)))
 
     def _middles(self, cuts: Array) -> Array:
@@ -149,64 +149,56 @@ class Cells:
         ends = np.r_[max(cuts[0] - step, low.min()), cuts, min(cuts[-1] + step, high.max())]
         return ends[:-1] / 2 + ends[1:] / 2
 
-    def _on_table(self, program: Program, masses: Array) -> Program:
-        table = Table(tuple(range(len(masses))), Block(masses, np.ones(len(masses))))
-        problem = program.problem.with_source(table)
-        if program.goal.backend == "enumerate":
-            require_small(problem)
+    def _on_table(
+        self, solve: Any, program: Program, settings: Settings, cuts: Array, masses: Array
+    ) -> tuple[Steps, Proof]:
         # The table need only be solved to the scale of the objective, however small its value.
-        scale = np.full(program.unshifted.shape, objective_range(program))
-        return replace(program, problem=problem, unshifted=scale)
+        scale = np.full(program.shape, objective_range(program))
+        cells = Block(masses, np.ones(len(masses)))
+        shares, proof = solve(replace(program, unshifted=scale), cells, settings)
+        return Steps(cuts, shares.T), proof
 
-    def _by_prices(self, program: Program, table: Answer) -> Answer | None:
-        """The rule with the least priced loss, if at some nearby prices it is optimal."""
-        assert table.duals is not None
-        duals = tightened(program, table.duals, lambda d: self._least(program, d).tally(self.line))
+    def _by_duals(self, program: Program, table: Proof) -> Found | None:
+        """The rule of least Lagrangian cost, if at some nearby duals it is optimal."""
+        duals = tightened(program, table.duals, lambda y: self.line.tally(self._least(program, y)))
         least = self._least(program, duals)
-        answer = self._checked(program, least, duals, least, table)
-        if answer is None:
+        if (found := self._checked(program, least, duals, least, table)) is None:
             return None
-        slack = certificate.optimality_gap(program, answer.tally, duals, 0.0)
-        if slack > certificate.negligible(program, answer.tally, duals):
+        slack = certificate.duality_gap(program, found.proof.tally, duals, 0.0)
+        if slack > certificate.negligible(program, found.proof.tally, duals):
             return None
         self._refine(least.cuts)
-        exact = per_unit_of_bound(program, dual_prices(program, duals), answer.tally)
-        prices = zip(program.limits, exact, answer.prices, strict=True)
-        return replace(answer, prices=tuple(new if t.size else old for t, new, old in prices))
+        both = zip(program.limits, program.prices(duals), found.proof.prices, strict=True)
+        prices = tuple(old if term.is_zero_cap else new for term, new, old in both)
+        return found._replace(proof=replace(found.proof, prices=prices))
 
     def _followed(
-        self,
-        program: Program,
-        cuts: Array,
-        masses: Array,
-        table: Answer,
-        least: Regions,
-    ) -> Regions:
-        """The table's rule, but by the prices on cells too light for the solver to tell."""
-        sizes = [term.size for term in program.limits if term.size]
-        light = masses.max(axis=1) < 1e-12 * min([1.0, *sizes])
-        every = np.union1d(cuts, least.cuts)
-        cell = np.searchsorted(cuts, middles := self._middles(every))
-        shares = _matrix(table)[cell]
-        if table.duals is not None:
-            # Where the prices leave a tie, the table may have needed its choice for a limit.
-            links = priced_links(program, table.duals)[: 1 + (program.ban is not None)]
-            tied = allowed_by(links, self.line.comparable(middles), 1e-8).sum(axis=0) > 1
-        else:
-            tied = np.zeros(len(middles), bool)
-        shares[light[cell] & ~tied] = least.at(middles).T[light[cell] & ~tied]
-        # What is too light to matter and still open goes with the nearest cell that matters.
-        settled = np.flatnonzero(~(light[cell] & tied))
-        nearest = settled[np.searchsorted(settled, np.arange(len(cell))).clip(max=len(settled) - 1)]
-        return Regions(every, shares[nearest]).merged()
+        self, program: Program, plain: Steps, masses: Array, least: Steps, levels: Sequence[Level]
+    ) -> Steps:
+        """The table's rule, but by the duals on cells too light for the solver to tell.
 
-    def _forms(self, program: Program, found: Regions, plain: Regions) -> Iterator[Regions]:
+        Where ``levels`` leave a tie, the table may have needed its choice for a limit.
+        """
+        sizes = [term.size for term in program.limits if not term.is_zero_cap]
+        every = np.union1d(plain.cuts, least.cuts)
+        cell = np.searchsorted(plain.cuts, middles := self._middles(every))
+        light = (masses.max(axis=1) < tol.DIFFERENCED * min([1.0, *sizes]))[cell]
+        matrix, tied = plain.matrix[cell], np.zeros(len(middles), bool)
+        if levels:
+            tied = allowed_by(levels, self.line.comparable(middles), tol.CELL_TIE).sum(axis=0) > 1
+        matrix[light & ~tied] = least.shares(middles).T[light & ~tied]
+        # What is too light to matter and still open goes with the nearest cell that matters.
+        settled = np.flatnonzero(~(light & tied))
+        nearest = settled[np.searchsorted(settled, np.arange(len(cell))).clip(max=len(settled) - 1)]
+        return Steps(every, matrix[nearest]).merged()
+
+    def _forms(self, followed: Steps, plain: Steps, deterministic: bool) -> Iterator[Steps]:
         """The rule in its neatest form, and then in the forms to fall back on."""
         if not self.line.counted:
-            for regions in (without_slivers(self.line, found), found, plain):
-                yield from nudged(without_draws(self.survey, regions))
-        if self.line.counted or not program.goal.deterministic:
-            yield from (found, plain)
+            for steps in (without_slivers(self.line, followed), followed, plain):
+                yield from nudged(without_draws(self.survey, steps))
+        if self.line.counted or not deterministic:
+            yield from (followed, plain)
 
     def _refine(self, cuts: Array, changes: Array | None = None) -> None:
         """Add these cuts, and split the cells on either side of each change of action."""
@@ -223,28 +215,23 @@ class Cells:
             self.survey.add(self._middles(self.edges))
 
     def _checked(
-        self, program: Program, regions: Regions, duals: Array, least: Regions, table: Answer | None
-    ) -> Answer | None:
-        """The answer, if on the densities themselves the rule meets the limits."""
-        regions = regions.merged()
-        tally, loss = regions.tally(self.line), regrets(program.priced(duals))
-        if not certificate.meets_limits(program, tally):
+        self, program: Program, steps: Steps, duals: Array, least: Steps, table: Proof | None
+    ) -> Found | None:
+        """The rule with its proof, if on the densities themselves it meets the limits."""
+        steps = steps.merged()
+        tally, loss = self.line.tally(steps), regrets(program.lagrangian(duals))
+        if not program.meets(tally):
             return None
-        regret = 0.0 if regions is least else (loss * (tally - least.tally(self.line))).sum()
-        gap = certificate.optimality_gap(program, tally, duals, regret)
-        gap += float(self.line.error(np.union1d(regions.cuts, least.cuts)) @ loss[0].max(axis=1))
+        regret = (loss * (tally - self.line.tally(least))).sum()
+        gap = certificate.duality_gap(program, tally, duals, regret)
+        gap += float(self.line.error(np.union1d(steps.cuts, least.cuts)) @ loss[0].max(axis=1))
         if certificate.is_perfect(program, tally):
             gap = 0.0
-        rule = self.rule(Job.of(program.problem, program.goal), program.link(duals).loss, regions)
-        proved = gap <= PROVED * objective_range(program)
-        if table is None:
-            return Answer(rule, tally, gap, proved, "argmax", "the least expected loss", duals)
-        bounded = bool(np.isfinite(self.line.supports).all())
-        prices = known_prices(program, table, 1e6 * objective_range(program) * bounded)
-        method = f"{table.method} on cells"
-        return Answer(rule, tally, gap, proved, table.backend, method, duals, prices)
-
-
-def _matrix(table: Answer) -> Array:
-    assert isinstance(table.rule, TableRule)
-    return table.rule.matrix
+        proved = gap <= tol.OPTIMAL_INTEGRATED * objective_range(program)
+        proof = Proof(tally, gap, proved, "argmax", "the least expected loss", duals)
+        if table is not None:
+            bounded = np.isfinite(self.line.supports).all()
+            prices = known_prices(program, table, 1e6 * objective_range(program) if bounded else 0)
+            how = table.backend, f"{table.method} on cells"
+            proof = Proof(tally, gap, proved, *how, duals, prices, table.path, table.relaxed)
+        return Found(StepFunction((steps,)), proof, float(self.line.error(steps.cuts).max()))

@@ -1,4 +1,4 @@
-"""Turn a rule on cells of a continuous measurement into plain regions that never draw."""
+"""Purification: turn a rule on cells of the line into plain regions that never draw."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import brentq
 
+from lpdecide import tolerances as tol
+from lpdecide.core.steps import Steps
 from lpdecide.densities.distributions.line import Line
 from lpdecide.densities.solvers.regions import Survey
-from lpdecide.rules.intervals import Regions
 from lpdecide.util.arrays import Array
 
 _MOST_NUDGED = 8
@@ -18,29 +19,29 @@ _MOST_NUDGED = 8
 def are_narrow(masses: Array) -> Array:
     """For each interval, whether its mass is nearly lost in the rounding of the tails beside it."""
     tails = np.minimum(masses.cumsum(axis=0), masses[::-1].cumsum(axis=0)[::-1])
-    return (masses <= 1e-6 * tails).all(axis=1)
+    return (masses <= tol.SLIVER * tails).all(axis=1)
 
 
-def without_slivers(line: Line, regions: Regions) -> Regions:
+def without_slivers(line: Line, regions: Steps) -> Steps:
     """Each run of narrow intervals as one that draws: a solver cannot tell their order."""
     masses = line.masses(regions.cuts)
     narrow = are_narrow(masses)
     kept = ~(narrow[:-1] & narrow[1:])
-    weighted = regions.shares * (masses.sum(axis=1, keepdims=True) + 1e-300)
+    weighted = regions.matrix * (masses.sum(axis=1, keepdims=True) + tol.TINY)
     shares = np.add.reduceat(weighted, np.flatnonzero(np.append(True, kept)))
-    return Regions(regions.cuts[kept], shares / shares.sum(axis=1, keepdims=True))
+    return Steps(regions.cuts[kept], shares / shares.sum(axis=1, keepdims=True))
 
 
-def without_draws(survey: Survey, regions: Regions) -> Regions:
+def without_draws(survey: Survey, regions: Steps) -> Steps:
     """Each interval that draws, cut into a part for each of its actions.
 
     That changes nothing where the likelihood ratios are flat, and little in a narrow interval.
     """
     ends = np.concatenate([survey.points[:1], regions.cuts, survey.points[-1:]])
-    usual = regions.shares.argmax(axis=1)
+    usual = regions.matrix.argmax(axis=1)
     cuts: list[float] = []
     chosen: list[int] = []
-    for at, shares in enumerate(regions.shares):
+    for at, shares in enumerate(regions.matrix):
         used = np.flatnonzero(shares).tolist()
         left, right = chosen[-1:], usual[at + 1 : at + 2].tolist()
         order = [a for a in left if a in used] + [a for a in used if a not in left + right]
@@ -54,16 +55,16 @@ def without_draws(survey: Survey, regions: Regions) -> Regions:
             levels += np.clip(off_centre, -levels[0], levels[0])
         cuts += [*(_quantile(survey.line, low, high, level) for level in levels), high]
         chosen += order
-    shares = np.eye(regions.shares.shape[1])[chosen]
-    return Regions(np.maximum.accumulate(cuts)[:-1], shares).merged()
+    shares = np.eye(regions.matrix.shape[1])[chosen]
+    return Steps(np.maximum.accumulate(cuts)[:-1], shares).merged()
 
 
-def nudged(regions: Regions) -> Iterator[Regions]:
+def nudged(regions: Steps) -> Iterator[Steps]:
     """The regions, and then with one cut moved a few floats: far from 0 that can decide a limit."""
     yield regions
     for step in np.diag(2 * np.spacing(regions.cuts))[:_MOST_NUDGED]:
         for cuts in (regions.cuts + step, regions.cuts - step):
-            yield Regions(np.sort(cuts), regions.shares)
+            yield Steps(np.sort(cuts), regions.matrix)
 
 
 def _excess(x: float, line: Line, low: float, high: float, level: float) -> float:
@@ -76,4 +77,4 @@ def _quantile(line: Line, low: float, high: float, level: float) -> float:
     given = (line, low, high, level)
     if not (low < high and _excess(low, *given) < 0 < _excess(high, *given)):
         return high if level >= 1 else low
-    return brentq(_excess, low, high, given, xtol=1e-300, maxiter=300, disp=False)
+    return brentq(_excess, low, high, given, xtol=tol.TINY, maxiter=300, disp=False)

@@ -8,11 +8,12 @@ from itertools import combinations, islice
 import numpy as np
 from scipy.optimize.elementwise import find_minimum
 
-from lpdecide.core.argmin import Link, barred
+from lpdecide import tolerances as tol
+from lpdecide.core.argmin import Level, barred
 from lpdecide.core.block import Block
+from lpdecide.core.steps import Steps
 from lpdecide.densities.distributions.line import Line, likelihoods
 from lpdecide.densities.distributions.marginals import quietly
-from lpdecide.rules.intervals import Regions
 from lpdecide.util.arrays import Array
 
 _PARTS = 32
@@ -47,9 +48,9 @@ class Survey:
         self.points, order = np.unique(np.append(self.points, points), return_index=True)
         self.logs = np.vstack([self.logs, self.line.comparable(points)])[order]
 
-    def regions(self, links: Sequence[Link]) -> Regions:
-        """The rule that follows the links. A tie goes to the action of a region beside it."""
-        points, allowed = self._zoomed(lambda logs: allowed_by(links, logs))
+    def regions(self, levels: Sequence[Level]) -> Steps:
+        """The rule that follows the levels. A tie goes to the action of a region beside it."""
+        points, allowed = self._zoomed(lambda logs: allowed_by(levels, logs))
         cuts, chosen, start, floor = [], [], 0, 0
         while start < len(points):
             lasts = np.pad(allowed[:, start:], ((0, 0), (0, 1))).argmin(axis=1)
@@ -60,7 +61,7 @@ class Survey:
                 since = floor + unfit[-1] if len(unfit) else start - 1
                 cuts.append(points[since] / 2 + points[start] / 2)
             floor, start = start, start + lasts[action]
-        return Regions(self._tidied(np.array(cuts)), np.eye(len(allowed))[chosen]).merged()
+        return Steps(self._tidied(np.array(cuts)), np.eye(len(allowed))[chosen]).merged()
 
     def gaps(self) -> Array:
         """The points at which a class's density becomes 0, or ceases to be."""
@@ -77,9 +78,9 @@ class Survey:
         if self.line.counted:
             return np.floor(cuts) + 0.5
         if 0 not in self.line.ends:
-            cuts = np.where(np.abs(cuts) < 1e-11 * self._scale_at_zero, 0.0, cuts)
+            cuts = np.where(np.abs(cuts) < tol.CANCELLED * self._scale_at_zero, 0.0, cuts)
         for end in self.line.ends:
-            cuts = np.where(np.abs(cuts - end) <= 1e-15 * abs(end) + 1e-300, end, cuts)
+            cuts = np.where(np.abs(cuts - end) <= 4 * tol.EPSILON * abs(end) + tol.TINY, end, cuts)
         return cuts
 
     def _zoomed(self, mark: Callable[[Array], Array]) -> tuple[Array, Array]:
@@ -120,7 +121,9 @@ class Survey:
 
             with quietly():
                 steps = np.diff(np.diff(logs[:, pair])[:, 0])
-                moving = np.flatnonzero(np.abs(steps) > 1e-12 * np.abs(logs[1:, pair]).sum(axis=1))
+                moving = np.flatnonzero(
+                    np.abs(steps) > tol.DIFFERENCED * np.abs(logs[1:, pair]).sum(axis=1)
+                )
                 before, after = moving[:-1], moving[1:]
                 turn = np.isfinite(product := steps[before] * steps[after]) & (product < 0)
                 if turn.any():
@@ -131,15 +134,15 @@ class Survey:
         return turns[np.isfinite(turns)]
 
 
-def allowed_by(links: Sequence[Link], logs: Array, tie: float = 0.0) -> Array:
-    """The actions that the links leave to points with these log densities: (actions, points)."""
+def allowed_by(levels: Sequence[Level], logs: Array, tie: float = 0.0) -> Array:
+    """The actions that the levels leave to points with these log densities: (actions, points)."""
     block = Block(likelihoods(logs), np.ones(len(logs)))
     # Far out the logs are large, and so is the rounding in their differences.
-    noise = np.clip(-2e-15 * logs.max(axis=1), tie, 0.5)
+    noise = np.clip(-9 * tol.EPSILON * logs.max(axis=1), tie, 0.5)
     allowed = None
-    for link in links:
-        costs = barred(block.costs(link.loss), allowed)
+    for level in levels:
+        costs = barred(block.costs(level.loss), allowed)
         least = costs.min(axis=0)
-        allowed = costs <= least * (1 + link.tolerance + noise * (link.tolerance > 0))
+        allowed = costs <= least * (1 + level.tolerance + (noise if level.tolerance else 0))
     assert allowed is not None
     return allowed

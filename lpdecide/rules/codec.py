@@ -12,16 +12,12 @@ from typing import Any
 import numpy as np
 
 from lpdecide.errors import InputError
+from lpdecide.model.features import Axis, Features
 from lpdecide.model.goal import Goal, read_goal
 from lpdecide.model.payoff import Payoff
-from lpdecide.rules import stored
-from lpdecide.rules.base import Job, Rule
-from lpdecide.rules.intervals import CountRule, IntervalRule
-from lpdecide.rules.mixture import MixtureRule
-from lpdecide.rules.normal import DiscriminantRule, RatioRule
-from lpdecide.rules.priced import PricedRule
-from lpdecide.rules.steps import StepRule
-from lpdecide.rules.table import TableRule
+from lpdecide.rules import kinds, stored
+from lpdecide.rules.parts import RuleParts
+from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.atomic import write_text
 from lpdecide.util.text import printable, quoted, read_document
 
@@ -29,42 +25,31 @@ FORMAT = "lpdecide rule"
 VERSION = 1
 MAX_BYTES = 500_000_000
 
-_RULES: tuple[type[Rule], ...] = (
-    TableRule,
-    PricedRule,
-    StepRule,
-    MixtureRule,
-    IntervalRule,
-    CountRule,
-    RatioRule,
-    DiscriminantRule,
-)
 
-
-def save_rule(rule: Rule, path: str | os.PathLike[str]) -> None:
-    job, goal = rule.job, rule.job.goal
+def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
+    spec, goal = rule.spec, rule.spec.goal
+    kind, fields = kinds.encoded(rule)
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "kind": rule.kind,
-        "classes": job.classes,
-        "actions": rule.actions,
-        "groups": job.groups,
-        "amounts": job.payoff.amounts,
-        "columns": dict(job.titles),
+        "kind": kind,
+        "classes": spec.classes,
+        "actions": spec.actions,
+        "groups": spec.groups,
+        "amounts": spec.features.amounts,
+        "columns": dict(spec.titles),
         "objective": str(goal.objective),
         "limits": [str(limit) for limit in goal.limits],
-        "prior": job.prior,
+        "prior": spec.prior,
         "prior_range": None if goal.prior_range is None else goal.prior_range.T,
-        job.payoff.word: job.payoff.table,
+        spec.payoff.word: spec.features.table(spec.payoff.quantity),
         "priced_loss": rule.priced,
-        **rule.fields(),
+        **fields,
     }
     write_text(path, _laid_out(document) + "\n")
 
 
-def load_rule(path: str | os.PathLike[str]) -> Rule:
-    """Read a rule that `Rule.save` or ``lpdecide solve --save`` wrote. It needs no solver."""
+def read(path: str | os.PathLike[str]) -> RuleParts:
     text = read_document(Path(path), MAX_BYTES, "rule file")
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
@@ -93,31 +78,25 @@ def is_rule_file(path: Path) -> bool:
     return False
 
 
-def _rule(document: dict[str, Any]) -> Rule:
-    kinds = {rule.kind: rule for rule in _RULES}
-    if document["kind"] not in kinds:
-        raise ValueError(f"{quoted(document['kind'])} is no kind of rule")
+def _rule(document: dict[str, Any]) -> RuleParts:
     classes, actions, groups, amounts = (
         stored.names(document[key], key) for key in ("classes", "actions", "groups", "amounts")
     )
+    titles = {role: str(title) for role, title in dict(document["columns"]).items()}
+    axes = (Axis(titles.get("group", "group"), groups),) if groups else ()
+    features = Features(len(classes), tuple((str(name),) for name in amounts), axes)
     is_loss = "loss" in document
-    rows = len(classes) * (1 + len(amounts))
-    table = stored.array(document["loss" if is_loss else "gain"], rows, len(actions))
+    table = stored.array(document["loss" if is_loss else "gain"], features.size, len(actions))
+    parts = zip(((), *features.factors), np.split(table, 1 + len(amounts)), strict=True)
     settings = {key: document[key] for key in ("objective", "limits", "prior_range")}
     goal = read_goal(Goal(), classes, **settings)
-    for rate in goal.rates:
-        rate.events(classes, actions)
+    for measure in goal.measures:
+        measure.base.events(classes, actions)
     prior = document["prior"]
-    job = Job(
-        classes,
-        Payoff(actions, table, is_loss, amounts),
-        goal,
-        None if prior is None else stored.probabilities(prior, len(classes)),
-        groups,
-        {role: str(title) for role, title in dict(document["columns"]).items()},
-    )
-    priced = stored.array(document["priced_loss"], *job.shape)
-    return kinds[document["kind"]].from_fields(job, priced, document)
+    prior = None if prior is None else stored.probabilities(prior, len(classes))
+    spec = RuleSpec(classes, Payoff(actions, dict(parts), is_loss), features, goal, prior, titles)
+    priced = stored.array(document["priced_loss"], *spec.shape)
+    return RuleParts(spec, priced, *kinds.decoded(spec, document))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,0 +1,42 @@
+"""How a program can end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lpdecide.util.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """What is known of a rule that was checked to meet the limits.
+
+    ``gap`` is the proved distance from the optimum, and ``proved`` says that it is negligible.
+    ``duals`` prices the constraints of the program, or if ``relaxed`` those of an easier one.
+    ``prices`` has the slope for each limit, where there is one. ``path`` names the algorithms that
+    ran, in order.
+    """
+
+    tally: Array
+    gap: float | None
+    proved: bool
+    backend: str
+    method: str
+    duals: Array = field(default_factory=lambda: np.ones(1))
+    prices: tuple[float | None, ...] = ()
+    path: tuple[str, ...] = ()
+    relaxed: bool = False
+
+
+class NoRule(Exception):
+    """No rule meets the limits: that is proved, or else a search found none."""
+
+    def __init__(self, proved: bool = True) -> None:
+        super().__init__()
+        self.proved = proved
+
+
+class Unsolved(Exception):
+    """One attempt failed. Another may not."""

@@ -1,0 +1,181 @@
+"""What a rule achieves on a problem, as numbers. `evaluation` and `solution` say what each is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from lpdecide.model.goal import Goal
+from lpdecide.model.measures import Limit, right_actions
+from lpdecide.model.objectives import conditional_payoff, objective_value
+from lpdecide.model.problem import Problem
+from lpdecide.model.quotient import Quotient
+from lpdecide.model.sources import Table
+from lpdecide.results.intervals import Interval, Moments
+from lpdecide.rules.rule import Rule
+from lpdecide.util.arrays import Array, ReadOnly, frozen
+
+ByName = dict[Hashable, Any]
+
+_MOST_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Clash:
+    """One limit of a smallest clashing set, and its best value with the others of the set kept."""
+
+    limit: Limit
+    reachable: float | None
+
+
+@dataclass(frozen=True)
+class LimitResult:
+    """A limit, the rate that the rule gives (None if undefined), and what else is known of it.
+
+    ``price`` is how much the objective improves per unit by which the bound is loosened.
+    ``interval`` is a 95% interval for the rate, where it was counted on new labelled rows.
+    """
+
+    limit: Limit
+    value: float | None
+    met: bool
+    price: float | None = None
+    interval: Interval | None = None
+
+    @property
+    def slack(self) -> float | None:
+        return None if self.value is None else self.limit.slack(self.value)
+
+    @property
+    def broken(self) -> bool:
+        """Whether the limit fails by more than sampling error can explain."""
+        ends = self.interval or ()
+        return not self.met and all(self.limit.slack(end) < 0 for end in ends)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Figures(ReadOnly):
+    problem: Problem
+    goal: Goal
+    rule: Rule
+    tally: Array
+    moments: Moments | None = None
+    prices: tuple[float | None, ...] = ()
+
+    @cached_property
+    def value(self) -> float | None:
+        return objective_value(self.problem, self.goal, self.tally)
+
+    @cached_property
+    def interval(self) -> Interval | None:
+        if self.moments is None or self.value is None:
+            return None
+        return self.moments.of_objective(self.problem, self.goal, self.tally)
+
+    @cached_property
+    def limits(self) -> tuple[LimitResult, ...]:
+        results = []
+        for limit, price in zip_longest(self.goal.limits, self.prices):
+            quotient = Quotient.of(self.problem, limit.measure)
+            interval = self.moments.of_measure(quotient, self.tally) if self.moments else None
+            met = quotient.meets(limit, self.tally)
+            results.append(LimitResult(limit, quotient.value(self.tally), met, price, interval))
+        return tuple(results)
+
+    @cached_property
+    def given_class(self) -> Array:
+        """P(action | class): (classes, actions). A class without weight has a row of zeros."""
+        counts = self.tally[:, : len(self.problem.classes)].sum(axis=0)
+        return frozen(counts * self.problem.per_class[:, None])
+
+    @cached_property
+    def conditional(self) -> ByName:
+        return self._by_class(conditional_payoff(self.problem, self.tally))
+
+    @cached_property
+    def confusion(self) -> ByName | None:
+        if self.problem.prior is None:
+            return None
+        joint = self.problem.prior[:, None] * self.given_class
+        return nested(self.problem.classes, self.problem.actions, joint)
+
+    @cached_property
+    def errors(self) -> ByName:
+        problem = self.problem
+        right = right_actions(problem.classes, problem.actions)
+        misses = self._by_class((self.given_class * (right.any(axis=0) & ~right)).sum(axis=1))
+        # With two classes "another class" is one class, so no prior is needed.
+        weight = problem.prior if len(right) > 2 else (problem.class_mass > 0) * 1.0
+        errors = {}
+        for index in np.flatnonzero(right.any(axis=1)):
+            alarms = None
+            if weight is not None and (others := np.delete(weight, index)).any():
+                assigned = np.delete(self.given_class[:, right[index].argmax()], index)
+                alarms = float(others @ assigned / others.sum())
+            name = problem.classes[index]
+            errors[name] = {"miss": misses[name], "false_alarm": alarms}
+        return errors
+
+    @cached_property
+    def posterior(self) -> ByName | None:
+        source = self.problem.source
+        if not isinstance(source, Table) or self.problem.prior is None:
+            return None
+        joint = source.block.x * self.problem.per_unit("the posterior")
+        with np.errstate(invalid="ignore"):
+            given = joint / joint.sum(axis=1, keepdims=True)
+        return nested(source.measurements, self.problem.classes, given)
+
+    def _by_class(self, values: Array) -> ByName:
+        known = zip(self.problem.classes, values.tolist(), self.problem.class_mass, strict=True)
+        return {name: value + 0.0 if mass > 0 else None for name, value, mass in known}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solved(Figures):
+    status: str
+    gap: float | None
+    backend: str
+    method: str
+    path: tuple[str, ...] = ()
+    duals: Array | None = None
+    worst_prior: ByName | None = None
+    baseline_value: float | None = None
+    information: dict[str, float] | None = None
+    randomised_value: float | None = None
+    notes: tuple[str, ...] = ()
+    details: dict[str, Any] | None = None
+    cross_validate: Callable[[], Figures | None] | None = None
+    value_under: Callable[[tuple[Limit, ...]], float | None] | None = None
+
+    @cached_property
+    def held_out(self) -> Any:
+        return self.cross_validate() if self.cross_validate else None
+
+    @cached_property
+    def one_point_looser(self) -> dict[int, float]:
+        """For the dearest few limits, by position: what a bound looser by 0.01 would gain.
+
+        A price is only the slope at the start of that step, so the problem is solved again.
+        """
+        if self.value_under is None or self.value is None:
+            return {}
+        prices = {at: result.price for at, result in enumerate(self.limits) if result.price}
+        gains, sign = {}, self.goal.objective.sign(self.problem)
+        for at in sorted(prices, key=lambda at: -prices[at])[:_MOST_STEPS]:
+            limits = list(self.goal.limits)
+            limits[at] = limits[at].loosened(0.01)
+            if (value := self.value_under(tuple(limits))) is not None:
+                gains[at] = sign * (value - self.value)
+        return gains
+
+
+def nested(rows: Any, columns: Any, table: Array) -> ByName:
+    """A table as a dict of dicts, with None for what is undefined."""
+    cells = np.where(np.isnan(table), None, table).tolist()  # type: ignore[call-overload]
+    return {row: dict(zip(columns, v, strict=True)) for row, v in zip(rows, cells, strict=True)}

@@ -1,0 +1,171 @@
+"""The rule that users hold."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from lpdecide.densities import words as density_words
+from lpdecide.densities.distributions.normals import Quadric
+from lpdecide.errors import InputError
+from lpdecide.model.goal import Goal
+from lpdecide.model.problem import Problem
+from lpdecide.model.sources import Table
+from lpdecide.rules import codec, describe
+from lpdecide.rules.capacity import capacities, within_capacity
+from lpdecide.rules.draws import Draws, Seed
+from lpdecide.rules.forms import Lookup
+from lpdecide.rules.parts import RuleParts
+from lpdecide.rules.readers import NameReader
+from lpdecide.rules.spec import RuleSpec
+from lpdecide.util import notebook
+from lpdecide.util.arrays import Array, slices
+from lpdecide.util.parallel import on_threads
+from lpdecide.util.tables import aligned, distribution, numbers
+from lpdecide.util.text import find_name, listing, quoted
+
+
+class Rule(RuleParts):
+    """A decision rule f(action | row). Some members are only for some sources."""
+
+    def probabilities(self, rows: Any, *, groups: Any = None, amounts: Any = None) -> Array:
+        """The probability of each action: (rows, actions), in the order of ``actions``.
+
+        ``rows`` holds scores, as for `Problem.from_scores`, or else measurements.
+        """
+        read = self.reader.read(rows, groups, amounts)
+        result = np.empty((len(read), len(self.actions)))
+
+        def fill(run: slice) -> None:
+            result[run] = self.shares(self.reader.checked(read[run])).T
+
+        self._over_runs(len(read), fill)
+        return result
+
+    def decide(
+        self,
+        rows: Any,
+        *,
+        groups: Any = None,
+        amounts: Any = None,
+        ids: Any = None,
+        seed: Seed = None,
+        batch: bool = False,
+    ) -> Array:
+        """One action for each row, drawn where the rule randomises.
+
+        Parameters
+        ----------
+        rows, groups, amounts
+            As for `probabilities`.
+        ids : (rows,), optional
+            A row's draw then depends on its id and the seed alone, whatever rows come with it.
+        seed : int or numpy.random.Generator, optional
+            Without ids or a seed, every call draws afresh. To repeat a series of calls without
+            ids, pass them one generator: an integer would give each call the same draws.
+        batch : bool
+            Also meet each ``share(action) <=`` limit by count, keeping the rows that gain most.
+        """
+        read = self.reader.read(rows, groups, amounts)
+        draws = Draws.of(len(read), ids, seed)
+        if batch:
+            read = self.reader.checked(read)
+            numbers = draws.at(np.arange(len(read)))
+            return self.named(self.choose_batch(self.shares(read), self.costs(read), numbers))
+        chosen = np.empty(len(read), np.intp)
+
+        def fill(run: slice) -> None:
+            chosen[run] = draws.choose(self.shares(self.reader.checked(read[run])), run.start)
+
+        self._over_runs(len(read), fill)
+        return self.named(chosen)
+
+    def named(self, chosen: Array) -> Array:
+        """The actions at these positions, each in its own type."""
+        kinds = {type(action) for action in self.actions}
+        plain = len(kinds) == 1 and kinds <= {bool, int, float}
+        return (np.array(self.actions) if plain else np.fromiter(self.actions, object)).take(chosen)
+
+    def choose_batch(self, shares: Array, costs: Array, draws: Array) -> Array:
+        """The position of each row's action, with the capacities met by count."""
+        room = capacities(self.spec.goal.limits, self.actions, len(draws))
+        return within_capacity(shares, costs, draws, room)
+
+    @property
+    def measurements(self) -> tuple[Hashable, ...]:
+        """For a table: the names of the rows of `matrix`."""
+        return self.reader.measurements  # type: ignore[attr-defined]
+
+    @property
+    def matrix(self) -> Array:
+        """For a table: f(action | measurement), as (measurements, actions)."""
+        return self.form.matrix  # type: ignore[union-attr]
+
+    @property
+    def discriminants(self) -> dict[Hashable, Quadric]:
+        """For normal classes: each log density, plus its log prior if all have a positive one."""
+        return density_words.discriminants(self)
+
+    @property
+    def surfaces(self) -> list[density_words.Surface]:
+        """For normal classes: the decision surfaces that are quadrics."""
+        return density_words.surfaces(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rule as JSON, whole or not at all. `lpdecide.load_rule` reads it."""
+        codec.write(self, path)
+
+    def describe(self) -> list[str]:
+        """The rule in words, in a few printable lines."""
+        return describe.lines(self)
+
+    def to_frame(self) -> Any:
+        """The rule as a table: a pandas frame, or a polars one where pandas is not installed."""
+        return notebook.frame(describe.columns(self))
+
+    def _over_runs(self, rows: int, fill: Callable[[slice], None]) -> None:
+        on_threads(fill, slices(rows, max(self.spec.shape[1:])))
+
+    def __repr__(self) -> str:
+        return f"<Rule: actions {listing(self.actions, 5)}>"
+
+    def __str__(self) -> str:
+        return "\n".join(self.describe())
+
+    def _repr_html_(self) -> str:
+        return notebook.html_table(repr(self), describe.columns(self))
+
+
+def load_rule(path: str | os.PathLike[str]) -> Rule:
+    """Read a rule that `Rule.save` or ``lpdecide solve --save`` wrote. It needs no solver."""
+    return Rule(**vars(codec.read(path)))
+
+
+def as_rule(rule: Any, problem: Problem, place: str) -> Rule:
+    """From a rule, a matrix, or ``{measurement: action or {action: probability}}``."""
+    source, actions = problem.source, problem.actions
+    if isinstance(rule, Rule):
+        return rule
+    if not isinstance(source, Table):
+        raise InputError(f"{place}: a rule by measurement needs a table of measurements")
+    if isinstance(rule, Mapping):
+        rule = aligned(rule, source.measurements, "measurement", place)
+    entries = list(rule) if np.iterable(rule) and not isinstance(rule, str) else []
+    if len(entries) != len(source.measurements):
+        raise InputError(f"{place}: give an action for each measurement")
+    matrix = np.zeros((len(entries), len(actions)))
+    for row, name, entry in zip(matrix, source.measurements, entries, strict=True):
+        where = f"{place}, measurement {quoted(name)}"
+        if isinstance(entry, Mapping):
+            entry = aligned(entry, actions, "action", where, fill=0)
+        if not isinstance(entry, list | tuple | np.ndarray):
+            row[find_name(entry, actions, "action", where)] = 1
+        elif len(entry) == len(actions):
+            row[:] = distribution(numbers(entry, where), where)
+        else:
+            raise InputError(f"{where}: {len(entry)} numbers for {len(actions)} actions")
+    reader = NameReader(source.measurements, source.block.x)
+    return Rule(RuleSpec.of(problem, Goal()), problem.loss[None], reader, Lookup(matrix))

@@ -1,0 +1,124 @@
+"""Measures whose denominator the rule decides, by Dinkelbach's method.
+
+A ratio n / m can beat r just if n - r m can beat 0. So optimise n - r m, set r to the new ratio,
+and repeat. Each step is a linear program, and the last one's proof is the proof of the ratio.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from lpdecide import tolerances as tol
+from lpdecide.errors import SolverError
+from lpdecide.lp.outcome import NoRule
+from lpdecide.lp.program import Program
+from lpdecide.model.goal import Goal
+from lpdecide.model.problem import Problem
+from lpdecide.model.quotient import Quotient
+from lpdecide.model.sources import Table
+from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.formulation import formulate
+from lpdecide.util.arrays import Array
+
+# Solves a program for a goal, perhaps from a guess at its duals.
+Solve = Callable[[Goal, Program, Array | None], Answer]
+
+_MOST_STEPS = 60
+
+
+def optimum(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None) -> Answer:
+    """The best rule for any goal. A limit that only an empty denominator meets is not met."""
+    steps, measure = _Steps(problem, goal, solve), goal.objective.measure
+    if measure is not None and measure.is_fractional:
+        answer = steps.best_ratio(Quotient.of(problem, measure))
+    else:
+        answer = steps.solved(formulate(problem, goal), start)
+    for limit in goal.limits:
+        if limit.measure.is_fractional:
+            quotient = Quotient.of(problem, limit.measure)
+            if quotient.value(answer.tally) is None:
+                steps.widest(quotient)
+    return answer
+
+
+@dataclass(frozen=True)
+class _Steps:
+    problem: Problem
+    goal: Goal
+    solve: Solve
+
+    def solved(self, program: Program, start: Array | None = None) -> Answer:
+        """A fractional limit's bound multiplies its denominator, so its price does too."""
+        answer = self.solve(self.goal, program, start)
+        prices = list(answer.prices)
+        for at, price in enumerate(prices):
+            if price and (measure := self.goal.limits[at].measure).is_fractional:
+                quotient = Quotient.of(self.problem, measure)
+                prices[at] = price * float(quotient.sums(quotient.denominator, answer.tally)[0])
+        return replace(answer, prices=tuple(prices))
+
+    def minimised(self, quotient: Quotient, tables: Sequence[Array]) -> Answer:
+        program = formulate(self.problem, self.goal, [*map(quotient.spread, tables)])
+        return self.solved(replace(program, needed=quotient.spread(quotient.denominator)))
+
+    def widest(self, quotient: Quotient) -> Answer:
+        """The rule with the largest denominator. Raises `NoRule` if even that one is empty."""
+        answer = self.minimised(quotient, [-quotient.denominator])
+        if quotient.value(answer.tally) is not None:
+            return answer
+        if self.rarest() < tol.DIFFERENCED:
+            raise SolverError(
+                f"the answer could not be certified ({quotient.measure} may be defined only on a "
+                "measurement so rare that rounding hides it)"
+            )
+        raise NoRule(answer.proved)
+
+    def rarest(self) -> float:
+        """The probability of a table's rarest measurement. Other sources have no such rows."""
+        if not isinstance(source := self.problem.source, Table) or self.problem.prior is None:
+            return 1.0
+        seen = source.block.x @ self.problem.per_unit("")
+        return float(seen[seen > 0].min())
+
+    def best_ratio(self, quotient: Quotient) -> Answer:
+        sign, best = self.goal.objective.sign(self.problem), self.widest(quotient)
+        top, bottom = quotient.numerator, quotient.denominator
+        for _ in range(_MOST_STEPS):
+            ratio = quotient.value(best.tally)
+            assert ratio is not None
+            # Of the rules that do as well, the widest is the one that users want.
+            step = self.minimised(quotient, [sign * (ratio * bottom - top), -bottom])
+            reached = quotient.value(step.tally)
+            if reached is not None and sign * (reached - ratio) >= -tol.DIFFERENCED * ratio:
+                best = step
+                if sign * (reached - ratio) > tol.DIFFERENCED * ratio:
+                    continue
+            if step.proved and (hidden := self.narrow_rival(quotient, ratio)):
+                best = hidden
+                continue
+            size = float(quotient.sums(bottom, best.tally)[0])
+            gap, proved = None if step.gap is None else step.gap / size, step.proved
+            if step.gap and reached is None and 0 < ratio < 1:
+                # What an empty rule falls short by may be a narrow rule's whole lead.
+                gap = step.gap / min(size, self.rarest())
+                proved = proved and gap <= tol.BOLDER * ratio
+            prices = tuple(price and price / size for price in step.prices)
+            return replace(best, gap=gap, proved=proved, prices=prices)
+        raise SolverError(f"the answer could not be certified ({quotient.measure} did not settle)")
+
+    def narrow_rival(self, quotient: Quotient, ratio: float) -> Answer | None:
+        """A better rule whose denominator is so small that its lead passed for a tie.
+
+        Against a slightly bolder target a wide rule loses, and the narrow one still wins. Only a
+        table's rows differ enough in weight for that.
+        """
+        sign = self.goal.objective.sign(self.problem)
+        target = ratio * (1 + sign * tol.BOLDER)
+        if not isinstance(self.problem.source, Table) or not 0 < target < 1:
+            return None
+        rival = self.minimised(
+            quotient, [sign * (target * quotient.denominator - quotient.numerator)]
+        )
+        reached = quotient.value(rival.tally)
+        return rival if reached is not None and sign * (reached - target) > 0 else None

@@ -1,0 +1,82 @@
+"""The best rule for a table or for unlabelled rows: the Bayes argmin, or a linear program."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lpdecide.core import passes
+from lpdecide.core.argmin import Argmin, regrets
+from lpdecide.core.block import Block
+from lpdecide.lp.outcome import Proof
+from lpdecide.model.goal import Goal
+from lpdecide.model.problem import Problem
+from lpdecide.model.sources import Scores, Table
+from lpdecide.rules.forms import Lookup, Mixture
+from lpdecide.rules.readers import NameReader, ScoreReader
+from lpdecide.rules.rule import Rule
+from lpdecide.rules.spec import RuleSpec
+from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.losses import even_regret, expected, per_row
+from lpdecide.util.arrays import Array
+
+_UNCHECKED = (
+    "These rates trust the scores, which no labels have checked; real rates may be far off."
+)
+
+
+def best_rule(problem: Problem, goal: Goal, start: Array | None = None) -> Answer:
+    """Raises `NoRule` if the limits cannot be met."""
+    return best_on(problem, _rows_of(problem), goal, start)
+
+
+def best_on(problem: Problem, rows: passes.Rows, goal: Goal, start: Array | None) -> Answer:
+    """The same on rows that stand in for the problem's own."""
+    if goal.is_plain_bayes and goal.backend != "enumerate":
+        regret = expected(problem, regrets(problem.loss))
+        argmin = Argmin((per_row(problem, regret), per_row(problem, even_regret(problem))))
+        decision = argmin.shares(rows) if isinstance(rows, Block) else argmin
+        audit = partial(passes.audit, decision, problem.features.strata, regret[None], None)
+        tally, gap = passes.total(rows, audit)
+        proof = Proof(tally, gap, True, "argmax", "the least expected loss for each row")
+        return _answer(problem, rows, goal, argmin.levels[0].loss, decision, proof)
+    # These load scipy, which a Bayes rule does without.
+    from lpdecide.lp.program import Program
+    from lpdecide.solvers.formulation import solved_on
+    from lpdecide.solvers.fractional import optimum
+
+    def solve(goal: Goal, program: Program, start: Array | None) -> Answer:
+        decision, proof = solved_on(rows, goal, program, start)
+        return _answer(problem, rows, goal, program.level(proof.duals).loss, decision, proof)
+
+    return optimum(problem, goal, solve, start)
+
+
+def information(problem: Problem, tally: Array) -> dict[str, float]:
+    """What the rule with this tally, and knowing the class, gain over the best fixed action."""
+    loss, features = expected(problem, regrets(problem.loss)), problem.features
+    blind, perfect = (problem.mass.sum(axis=0) @ loss).min(), 0.0
+    # With amounts, the best action for a class depends on the row.
+    for is_class in np.eye(features.classes) if problem.payoff.factors else ():
+        own = features.weighted(loss, is_class)[None]
+        perfect += passes.total(_rows_of(problem), partial(passes.least, own, own, None))[0]
+    measured = (tally.sum(axis=0) * loss).sum()
+    return {"measurement": float(blind - measured), "perfect": float(blind - perfect)}
+
+
+def _rows_of(problem: Problem) -> passes.Rows:
+    assert isinstance(problem.source, Table | Scores)
+    return problem.source.for_lp(problem.features, problem.mass)
+
+
+def _answer(
+    problem: Problem, rows: passes.Rows, goal: Goal, priced: Array, decision: Any, proof: Proof
+) -> Answer:
+    spec = RuleSpec.of(problem, goal)
+    if isinstance(rows, Block):
+        reader = NameReader(getattr(problem.source, "measurements", ()), rows.x)
+        return Answer(**vars(proof), rule=Rule(spec, priced, reader, Lookup(decision.T)))
+    rule = Rule(spec, priced, ScoreReader.of(spec), Mixture.single(decision))
+    return Answer(**vars(proof), rule=rule, notes=(_UNCHECKED,))

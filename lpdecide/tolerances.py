@@ -1,0 +1,74 @@
+"""Every tolerance of the solvers and their checks, with its reason. Most are relative."""
+
+# --- What we promise
+
+# A limit is met if it is exceeded by no more than this share of its bound's size.
+LIMIT = 1e-9
+# A rule is optimal if it is within this share of its value, or of its distance from perfection.
+OPTIMAL = 1e-9
+# On densities the gap holds the error of integration too, so it is set beside the whole range.
+OPTIMAL_INTEGRATED = 1e-7
+# Rates that are estimated from sample points are brought to within this much.
+SAMPLED = 1e-4
+
+
+def is_met(excess: float, size: float) -> bool:
+    """The one meaning of "the limit is met". A cap of 0 has no size, so it must hold exactly."""
+    return bool(excess <= LIMIT * size)
+
+
+# --- Floating point
+
+EPSILON = 2.0**-52
+# The rounding of a few operations; of a sum over rows; and of differences of such sums.
+LAST_DIGITS = 1e-14
+SUMMED = 1e-13
+DIFFERENCED = 1e-12
+# Keeps a divisor or a weight from 0, and changes no other number.
+TINY = 1e-300
+
+# --- Rules
+
+# Costs within this factor tie. It is far above rounding, so that no row's action depends on the
+# rows that come with it.
+TIE = 1e-10
+# Rounding in the duals may widen a tie up to this, and no further.
+WIDEST_TIE = 1e-6
+# A priced loss this small beside the terms that it is the sum of is a tie that rounding blurred.
+CANCELLED = 1e-11
+# One this small is too inexact to place a threshold.
+NEARLY_CANCELLED = 1e-6
+# A smaller probability of an action is left by the solver's rounding.
+SPECK = 1e-11
+
+# --- Linear programs
+
+# HiGHS's own, which are absolute. It drops the entries of a matrix that are below the last.
+HIGHS_FEASIBLE = 1e-10
+HIGHS_INTEGRAL = 1e-9
+HIGHS_SMALLEST = 1e-12
+# Weights that miss a sum of 1 by more are no solution.
+CONVEXITY = 1e-6
+# At a kink, a limit is loosened by this share to find the slope beyond it.
+PRICE_STEP = 1e-7
+# Dinkelbach's method ends by trying a target this much bolder, which is just beyond OPTIMAL.
+BOLDER = 5e-9
+
+# --- Densities
+
+# Likelihood ratios closer than this are one to the LP, and costs closer than the next tie there.
+FLAT = 1e-9
+CELL_TIE = 1e-8
+# An interval with this share of the tails beside it is nearly lost in their rounding.
+SLIVER = 1e-6
+
+# --- Input
+
+# Rounding can leave a singular covariance with a pivot of about 1e-8 of the feature's scale.
+SINGULAR = 1e-7
+# Probabilities may miss a sum of 1 by this much, or by the rounding that their digits show.
+TYPED_SUM = 1e-6
+# Scores computed in half precision miss 1 by up to this much, with no rounding to show for it.
+SCORE_SUM = 5e-3
+# The rounding of a probability in single precision.
+SINGLE = 6e-8
