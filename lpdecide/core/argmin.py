@@ -103,8 +103,7 @@ def barred(costs: Array, allowed: Array | None) -> Array:
 
 def near_least(costs: Array, tolerance: float) -> Array:
     least = costs.min(axis=0)
-    if tolerance:  # A row with no action left has an infinite least cost.
-        least += tolerance * np.abs(least)
+    least += tolerance * np.abs(least)
     return costs <= least
 
 

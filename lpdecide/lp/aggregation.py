@@ -97,6 +97,7 @@ def _refine(
         return float(duals @ activity) - program.room(duals)
 
     best = lagrangian(centre, block, rows.options.take(rows.cell, axis=1))
+    state = None
     for round_ in range(_MOST_ROUNDS):
         cells = rows.split()
         reach = radius * (np.abs(centre) + _FLOOR * program.natural_duals)
@@ -107,7 +108,9 @@ def _refine(
         level = program.level(result.duals, blurred=True)
         rows.costs = level.costs(rows.block, rows.allowed)
         regret, least, worst = rows.shortcomings()
-        if worst <= tol.TIE and not result.active:
+        # If a round changes nothing, what is left is too small for the LP to see.
+        state, before = (len(cells), result.duals.tolist(), regret), state
+        if (worst <= tol.TIE or state == before) and not result.active:
             break
         if (result.active and radius >= _WIDEST_RADIUS) or not result.feasible:
             ray = program.limit_duals(result.duals)

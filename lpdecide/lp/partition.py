@@ -78,6 +78,8 @@ class Partition:
 
         Returns them, summed by cell, with the cells' shares.
         """
+        if np.isinf(width):  # Some row pays for an action where it could pay nothing.
+            return None
         keep = (self.shares.max(axis=0) < 1)[self.cell]
         keep[tied_rows(near_least(self.costs, width))] = True
         if not 0 < 2 * np.count_nonzero(keep) < len(keep):
