@@ -13,15 +13,17 @@ import numpy as np
 from lpdecide.densities.words import details
 from lpdecide.errors import InputError, LpdecideError, SolverError
 from lpdecide.lp.outcome import NoRule
+from lpdecide.model.binding import bind
 from lpdecide.model.features import Features
 from lpdecide.model.goal import Case, Goal, Objective, read_goal
-from lpdecide.model.measures import Limit
+from lpdecide.model.measures import Limit, Mean
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores, Table
 from lpdecide.results.evaluation import Evaluation, evaluated
 from lpdecide.results.solution import Solution
-from lpdecide.rules.rule import as_rule
+from lpdecide.rules.rule import Rule, as_rule
+from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer, Fit
 from lpdecide.solvers.conflict import explained
 from lpdecide.solvers.rows import best_rule, information
@@ -53,11 +55,13 @@ def solve(
     problem : Problem or Case
         A case brings its own settings; those given here take their place.
     objective : str
-        ``bayes`` (the default), ``maximin``, ``maximize RATE`` or ``minimize RATE``.
+        ``bayes`` (the default), ``maximin``, ``minimax regret``, ``maximize MEASURE`` or
+        ``minimize MEASURE``.
     limits : list of Limit or str
         Such as ``miss("cracked") <= 0.05`` or ``"miss(cracked) <= 5%"``.
     prior_range : {class: (low, high)}
-        The priors that maximin guards against. By default, all of them.
+        The priors that maximin guards against. By default, all of them. If it is given, each
+        limit holds under every prior in it.
     deterministic : bool
         Give the best rule that never draws.
     confidence : float
@@ -108,7 +112,9 @@ class Solver:
 
     @one_blas_thread
     def solve(self, goal: Goal) -> Solution:
-        problem = _prepared(self.problem, goal)
+        problem, goal = bind(self.problem, goal)
+        if problem.source is not self.problem.source:  # More columns were read.
+            self.problem = self.problem.with_source(problem.source)
         if goal.confidence is not None and not problem.labelled:
             raise InputError("confidence: a guarantee for new rows needs scores with labels")
         baseline = None
@@ -124,14 +130,9 @@ class Solver:
             if error.proved:
                 raise explained(problem, replace(goal, confidence=None), fit) from None
             raise _not_found(problem, goal) from None
-        if not answer.relaxed:
+        if not answer.relaxed and (not past or len(past[-1]) == len(answer.duals)):
             past[:] = [*past[-1:], answer.duals]
         return _solution(problem, goal, answer, fit, baseline)
-
-
-def _prepared(problem: Problem, goal: Goal) -> Problem:
-    """Unless a gap asks that groups be treated differently, they are not."""
-    return problem.by_group(any(measure.is_parity for measure in goal.measures))
 
 
 def _fit_for(problem: Problem) -> Fit:
@@ -148,7 +149,8 @@ def _fit_for(problem: Problem) -> Fit:
 
 
 def _not_found(problem: Problem, goal: Goal) -> SolverError:
-    if problem.labelled:
+    scans = any(measure.is_parity and measure.is_fractional for measure in goal.measures)
+    if problem.labelled or scans:
         kind = "never draws and " if goal.deterministic else ""
         return SolverError(
             f"the search found no rule that {kind}meets the limits, though one may exist; "
@@ -164,9 +166,9 @@ def _solution(
     problem: Problem, goal: Goal, answer: Answer, fit: Fit, baseline: float | None
 ) -> Solution:
     more: dict[str, Any] = {}
-    if goal.objective.kind == "maximin" and not answer.relaxed:
+    if goal.objective.is_worst_case and not answer.relaxed:
         more["worst_prior"] = dict(zip(problem.classes, answer.duals.tolist(), strict=False))
-    if goal.is_plain_bayes:
+    if goal.is_plain_bayes and problem.classes:
         more["information"] = information(problem, answer.tally)
     if goal.deterministic:
         with suppress(NoRule, SolverError):
@@ -188,7 +190,7 @@ def _solution(
     return Solution(
         problem,
         goal,
-        answer.rule,
+        replace(answer.rule, spec=RuleSpec.of(problem, goal)),
         answer.tally,
         prices=answer.prices,
         status="optimal" if answer.proved else "feasible",
@@ -198,7 +200,7 @@ def _solution(
         path=answer.path,
         duals=None if answer.relaxed else answer.duals,
         baseline_value=baseline,
-        notes=answer.notes,
+        notes=(*goal.remarks, *answer.notes),
         **more,
     )
 
@@ -249,7 +251,21 @@ def evaluate(
         goal = read_goal(goal, case.problem.classes, prior_range=ranges)
     settings = {"objective": objective, "limits": limits, "prior_range": prior_range}
     goal = read_goal(goal, case.problem.classes, **settings)
-    return evaluated(rule, _prepared(case.problem, goal), goal)
+    return evaluated(
+        rule,
+        *bind(_with_stakes_of(rule, case.problem) if case is not problem else case.problem, goal),
+    )
+
+
+def _with_stakes_of(rule: Rule, problem: Problem) -> Problem:
+    """A rule's limits speak of its own quantities and volume, unless the problem has its own."""
+    spec = rule.spec
+    if (spec.classes, spec.actions) != (problem.classes, problem.actions):
+        return problem
+    if not any(isinstance(measure.base, Mean) for measure in spec.goal.measures):
+        return problem
+    payoff = replace(problem.payoff, others={**spec.payoff.others, **problem.payoff.others})
+    return replace(problem, payoff=payoff, stated_volume=problem.stated_volume or spec.volume)
 
 
 def as_case(problem: Problem | Case) -> Case:

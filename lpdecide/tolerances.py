@@ -10,6 +10,8 @@ OPTIMAL = 1e-9
 OPTIMAL_INTEGRATED = 1e-7
 # Rates that are estimated from sample points are brought to within this much.
 SAMPLED = 1e-4
+# A bound on terms of both signs has at least this share of their size, which allows for rounding.
+CANCELLING = 1e-4
 
 
 def is_met(excess: float, size: float) -> bool:

@@ -44,7 +44,7 @@ def apply(
     probabilities
         Add a column f_ACTION with the probability of each action.
     batch
-        Meet each share(ACTION) <= limit by count, keeping the rows that gain most.
+        Hold each cap on a share, count, mean or total on these very rows.
     scheduler
         The address of a Dask scheduler to work on.
     """
@@ -71,7 +71,7 @@ def evaluate(rule: Path, rows: Path, /, *, json: bool = False, label: str | None
     rule
         A file that solve --save wrote.
     rows
-        A file as for apply, with a column of true classes.
+        A file as for apply, with a column of true classes unless the rule is for values.
     json
         Print the figures as JSON.
     label
@@ -85,7 +85,8 @@ def evaluate(rule: Path, rows: Path, /, *, json: bool = False, label: str | None
     if json:
         say_json({"status": "broken" if broken else "ok", **result.to_dict()})
     else:
-        say(f"On {result.problem.source!r}, with 95% intervals", "", *result.lines())
+        intervals = ", with 95% intervals" if result.problem.labelled else ""
+        say(f"On {result.problem.source!r}{intervals}", "", *result.lines())
     return int(broken)
 
 

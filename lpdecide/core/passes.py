@@ -96,6 +96,13 @@ def least(loss: Array, magnitude: Array, ban: Level | None, block: Block) -> tup
     return costs[best] @ block.weight, np.abs(block.costs(magnitude)[best]) @ block.weight
 
 
+def least_by_component(components: int, loss: Array, block: Block) -> tuple[Array]:
+    """For each component of the features, the least of its own part of a loss (D, actions)."""
+    owner = np.arange(len(loss))[:, None] % components
+    parts = (np.where(owner == own, loss, 0)[None] for own in range(components))
+    return (np.array([block.costs(part).min(axis=0) @ block.weight for part in parts]),)
+
+
 def best_gain(
     loss: Array, ban: Level, lifted: Array, usage: Array, block: Block
 ) -> tuple[list[float]]:

@@ -15,8 +15,9 @@ from lpdecide.densities.distributions.line import Line
 from lpdecide.densities.distributions.normals import Normals
 from lpdecide.densities.distributions.reading import read_densities
 from lpdecide.errors import InputError
+from lpdecide.model.frames import column_titles, named_column
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import Place, column_titles, named_column, row_number
+from lpdecide.model.sample import Place, row_number
 from lpdecide.rules.forms import Form, Mixture, StepFunction
 from lpdecide.rules.readers import Reader
 from lpdecide.rules.spec import RuleSpec, same_names

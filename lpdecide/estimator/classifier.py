@@ -23,10 +23,9 @@ from lpdecide.api import Limits, evaluate, solve
 from lpdecide.errors import InputError
 from lpdecide.estimator.columns import checked_labels, column_of, refuse_scaled, row_ids
 from lpdecide.estimator.folds import Split, held_out_scores, weight_keyword
+from lpdecide.model.frames import collected, named_column
 from lpdecide.model.goal import Goal, Objective, read_goal
-from lpdecide.model.payoff import amount_names
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import collected, named_column
 from lpdecide.rules.draws import Draws, drawn
 from lpdecide.util.arrays import Array
 
@@ -250,7 +249,7 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _columns(self, X: Any, groups: Any, amounts: Any) -> dict[str, Any]:
         if self.group_column is not None and (groups is None or self._folds_need_groups()):
             groups = column_of(X, self.group_column)
-        names = [str(name) for name in amount_names(self.gain_per, self.loss_per)]
+        names = [str(name) for name in self.gain_per or self.loss_per or ()]
         table = X if amounts is None else amounts
         if hasattr(table, "columns") or isinstance(amounts, Mapping):
             amounts = {name: named_column(table, name, "amounts") for name in names}

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
-from lpdecide.model.sample import Coded, named_column
+from lpdecide.model.frames import named_column
+from lpdecide.model.sample import Coded
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import quoted
 

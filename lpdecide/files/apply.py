@@ -11,15 +11,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from lpdecide.core.passes import least_by_component
 from lpdecide.densities.reader import NumberReader
 from lpdecide.errors import InputError
 from lpdecide.files.rows import Batch, Rows, open_rows
 from lpdecide.files.scores import Layout, coded, labels_of, piece_rows
 from lpdecide.files.writer import Part, write_rows
+from lpdecide.model.binding import by_rows
+from lpdecide.model.goal import REGRET
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import PREFIX, Sample
-from lpdecide.model.sources import Scores
+from lpdecide.model.sources import Scores, counts_in
 from lpdecide.results.evaluation import Evaluation, counted
+from lpdecide.rules.capacity import batch_actions
 from lpdecide.rules.draws import Draws
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule
@@ -55,7 +59,7 @@ class FileReader:
                 columns = [*map(rows.require, rule.reader.measured)]
             return rows, FileReader(rule, None, columns)
         amounts, groups = spec.features.amounts, spec.features.groups
-        rows = open_rows(path, [*amounts, *groups, *also], prefix=PREFIX)
+        rows = open_rows(path, [*amounts, *groups, *also], prefix=PREFIX if spec.classes else None)
         layout = Layout.of(rows, spec.classes, amounts, groups)
         return rows, FileReader(rule, layout, layout.columns)
 
@@ -106,12 +110,17 @@ def apply_to_file(
 def _decide(
     reader: FileReader, draws: Draws, id_column: str | None, batch: bool, part: Batch, first: int
 ) -> tuple[Array, ...]:
-    """The shares of the rows and their actions; for a batch, their shares, costs and draws."""
+    """The shares of the rows and their actions; for a batch, what `batch_actions` takes."""
     read = reader(part)
     draws = replace(draws, ids=part.text(id_column).to_numpy() if id_column else None, first=first)
     shares = reader.rule.shares(read)
     if batch:
-        return shares, reader.rule.costs(read), draws.at(np.arange(len(part)))
+        return (
+            shares,
+            reader.rule.costs(read),
+            reader.rule.reader.context(read),
+            draws.at(np.arange(len(part))),
+        )
     return shares, draws.choose(shares)
 
 
@@ -142,40 +151,55 @@ def _in_one_batch(
 ) -> Iterator[tuple[Any, ...]]:
     """Capacities depend on all the rows, so the file is read twice."""
     results = [result for _, *result in _streamed(rows, needed, decide)]
-    shares, costs, draws = (np.concatenate(parts, axis=-1) for parts in zip(*results, strict=True))
-    chosen, first = rule.choose_batch(shares, costs, draws), 0
+    shares, *rest = (np.concatenate(parts, axis=-1) for parts in zip(*results, strict=True))
+    chosen, first = batch_actions(rule.spec, shares, *rest), 0
     for part in rows.batches():
         run = slice(first, first := first + len(part))
         yield part, shares[:, run], chosen[run]
 
 
 def evaluate_on_file(rule: Rule, path: PathLike, label: str | None = None) -> Evaluation:
-    """The rule's figures, with intervals, on the labelled rows of a file."""
-    spec = rule.spec
-    label = label or spec.titles.get("label", "label")
-    rows, reader = FileReader.open(rule, path, [label])
-    if rows.find(label) is None:
+    """The rule's figures on a file's rows: on their labels, with intervals, or on their values."""
+    spec, features = rule.spec, rule.spec.features
+    label = (label or spec.titles.get("label", "label")) if spec.classes else None
+    rows, reader = FileReader.open(rule, path, [label] if label else [])
+    if label and rows.find(label) is None:
         raise InputError(
             f"{rows.path}: no column {listing([label])} of true classes; name one with --label"
         )
-    weight = rows.find(spec.titles["weight"]) if "weight" in spec.titles else None
-    count, total, table = 0, None, spec.features.table(spec.payoff.quantity)
-    for batch in rows.batches([*reader.columns, label, *filter(None, [weight])]):
-        read, labels = reader(batch), labels_of(batch, label, spec.classes)
+    weight, count = (
+        rows.find(spec.titles[r]) if r in spec.titles else None for r in ("weight", "count")
+    )
+    table = features.table(spec.payoff.quantity)
+    total: list[Any] = []
+    for batch in rows.batches([*reader.columns, *filter(None, [label, weight, count])]):
+        read, labels = reader(batch), labels_of(batch, label, spec.classes) if label else None
         truth = replace(
-            read if isinstance(read, Sample) else Sample(one_hot(labels, len(spec.classes)).T),
+            read
+            if isinstance(read, Sample)
+            else Sample(one_hot(np.asarray(labels), len(spec.classes)).T),
             labels=labels,
             weights=batch.numbers([weight])[:, 0] if weight else None,
             place=batch.place,
-        )
+        ).times(batch.numbers([count])[:, 0] if count else None)
         truth.check(spec.classes)
-        found = counted(spec.features, table, truth, rule.shares(read))
-        total = found if total is None else (total[0] + found[0], total[1] + found[1])
-        count += len(batch)
-    assert total is not None
-    tally, moments = total
+        loss = table if spec.payoff.is_loss else -table
+        regret = spec.goal.objective.kind == REGRET
+        found = [
+            len(batch),
+            *counted(features, table, truth, rule.shares(read)),
+            *counts_in(features, truth.counted()),
+            *(least_by_component(features.classes, loss, features.truth(truth)) if regret else [0]),
+        ]
+        total = [one + two for one, two in zip(total, found, strict=True)] if total else found
+    size, tally, moments, counts, least = total
     if not tally.any():
         raise InputError(f"{rows.path}: no row has any weight")
-    source = Scores((), None, count, (spec.features, tally.sum(axis=2)), labelled=True)
-    problem = Problem(spec.classes, source, spec.payoff, spec.features, spec.prior)
-    return Evaluation(problem, spec.goal, rule, tally, moments)
+    known = features, tally.sum(axis=2)
+    source = Scores(
+        (), None, size, known, bool(label), titles=spec.titles, least_loss=least, counted=counts
+    )
+    problem = Problem(
+        spec.classes, source, spec.payoff, features, spec.prior, stated_volume=spec.volume
+    )
+    return Evaluation(problem, by_rows(problem, spec.goal), rule, tally, moments if label else None)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from lpdecide.errors import InputError
 from lpdecide.files.document import most_bytes, parse_document
-from lpdecide.files.schema import SOURCES, CaseFile, ScoresFile, TableFile, checked
+from lpdecide.files.schema import SOURCES, CaseFile, TableFile, checked
 from lpdecide.model.goal import Case, Goal, read_goal
 from lpdecide.model.problem import Problem
 from lpdecide.util.text import printable, read_document
@@ -41,17 +42,27 @@ def _problem(spec: CaseFile, folder: Path) -> Problem:
         raise InputError(f"give exactly one of {', '.join(SOURCES)}{found}")
     (kind,) = sources
     for key in ("gain_per", "loss_per"):
-        if getattr(spec, key) is not None and kind != "scores":
-            raise InputError(f"{key}: amounts are columns of scores, and this case has {kind}")
-    if spec.measurements is not None and kind in ("scores", "densities"):
+        if getattr(spec, key) is not None and kind not in ("scores", "values"):
+            raise InputError(f"{key}: amounts are columns of rows, and this case has {kind}")
+    if spec.measurements is not None and kind in ("scores", "values", "densities"):
         raise InputError(f"measurements: they name the columns of a table, and this has {kind}")
+
+    if kind == "values" and spec.prior is not None:
+        raise InputError("prior: it speaks of classes, and values have none")
 
     def table(given: Any, classes: Any, columns: Any) -> Any:
         if not isinstance(given, TableFile):
             return given
         from lpdecide.files.sheet import read_sheet
 
-        return read_sheet(folder / given.file, list(classes), columns or ())
+        amounts: Sequence[str] = ()
+        if spec.scores is not None:
+            from lpdecide.files.rows import open_rows
+
+            amounts = open_rows(
+                folder / str(getattr(spec.scores, "file", spec.scores)), prefix="p_"
+            ).columns
+        return read_sheet(folder / given.file, list(classes), columns or (), amounts)
 
     keyed = [spec.prior, spec.gain, spec.loss, spec.prior_range]
     known = next((list(given) for given in keyed if isinstance(given, dict)), [])
@@ -59,6 +70,8 @@ def _problem(spec: CaseFile, folder: Path) -> Problem:
     classes = source if isinstance(source, dict) else known
     stakes = {
         "prior": spec.prior,
+        "quantities": spec.quantities,
+        "volume": spec.volume,
         "gain": table(spec.gain, classes, spec.actions),
         "loss": table(spec.loss, classes, spec.actions),
         "actions": spec.actions,
@@ -66,11 +79,13 @@ def _problem(spec: CaseFile, folder: Path) -> Problem:
     }
     if kind == "densities":
         return Problem.from_densities(source, **stakes)
-    if kind != "scores":
+    if kind not in ("scores", "values"):
         return getattr(Problem, f"from_{kind}")(source, measurements=spec.measurements, **stakes)
-    from lpdecide.files.scores import read_scores
+    from lpdecide.files.scores import read_scores, read_values
 
-    scores = ScoresFile(file=source) if isinstance(source, str) else source
-    columns = scores.model_dump(exclude={"file"})
-    per_unit: dict[str, Any] = {"gain_per": spec.gain_per, "loss_per": spec.loss_per}
-    return read_scores(folder / scores.file, **columns, **per_unit, **stakes)
+    columns: dict[str, Any] = {"file": source} if isinstance(source, str) else source.model_dump()
+    path = folder / columns.pop("file")
+    stakes |= {"gain_per": spec.gain_per, "loss_per": spec.loss_per}
+    if kind == "values":
+        del stakes["prior"]
+    return (read_values if kind == "values" else read_scores)(path, **columns, **stakes)

@@ -16,7 +16,7 @@ from pydantic import (
 from lpdecide.errors import InputError
 from lpdecide.util.text import fold, printable, quoted, suggestion
 
-SOURCES = ("likelihood", "joint", "counts", "scores", "densities")
+SOURCES = ("likelihood", "joint", "counts", "scores", "values", "densities")
 
 # The readers keep every value as text, but an editor that checks the file sees numbers too.
 Number = Annotated[str, WithJsonSchema({"type": ["number", "string"], "examples": ["5%", "1/20"]})]
@@ -49,22 +49,33 @@ class TableFile(_Section):
     file: str
 
 
-class ScoresFile(_Section):
-    """Rows with a column p_<class> for each class."""
+class ValuesFile(_Section):
+    """Rows with no classes, whose columns hold each action's predicted gain and costs."""
 
     file: str = Field(description="A file, or a folder or glob of Parquet files.")
+    group: Name | None = Field(
+        default=None, description="The column that a gap compares by default."
+    )
+    weight: Name | None = Field(default=None, description="The column of row weights.")
+    count: Name | None = Field(default=None, description="The column of how many rows each is.")
+
+
+class ScoresFile(ValuesFile):
+    """Rows with a column p_<class> for each class."""
+
     label: Name | None = Field(
         default=None, description="The column of true classes; by default, label."
     )
-    group: Name | None = Field(default=None, description="The column of groups, for gap limits.")
-    weight: Name | None = Field(default=None, description="The column of row weights.")
     ignore_labels: bool = Field(
         default=False, description="Take the scores as true, and use no labels."
     )
 
 
 Table = dict[str, Row] | TableFile
-PerUnit = dict[str, dict[str, dict[str, Number]]]
+# By true class and then action, or by action alone.
+Cells = dict[str, Row | Number]
+PerUnit = dict[str, Cells]
+Payoffs = Annotated[TableFile | Cells, Field(union_mode="left_to_right")]
 
 
 class CaseFile(_Section):
@@ -76,6 +87,7 @@ class CaseFile(_Section):
     joint: Table | None = Field(None, description="P(class, measurement).")
     counts: Table | None = Field(None, description="How often each class showed each measurement.")
     scores: ScoresFile | str | None = Field(None, description="A model's class probabilities.")
+    values: ValuesFile | str | None = Field(None, description="Predicted gains and costs by row.")
     densities: dict[str, dict[str, Any]] | None = Field(
         None, description="For each class, a family from scipy.stats with its parameters."
     )
@@ -83,13 +95,15 @@ class CaseFile(_Section):
     prior_range: dict[str, list[Number]] | None = Field(
         None, description="For maximin: [low, high] for the prior of a class."
     )
-    gain: Table | None = Field(None, description="What each action earns on each class.")
-    loss: Table | None = Field(None, description="What each action costs on each class.")
+    gain: Payoffs | None = Field(None, description="What each action earns on each class.")
+    loss: Payoffs | None = Field(None, description="What each action costs on each class.")
     gain_per: PerUnit | None = Field(None, description="Gains per unit of a scores column.")
     loss_per: PerUnit | None = Field(None, description="Losses per unit of a scores column.")
+    quantities: PerUnit | None = Field(None, description="What else each action uses or yields.")
+    volume: Number | None = Field(None, description="The rows that a total or count speaks of.")
     actions: list[Name] | None = Field(None, description="By default, those in gain or loss.")
     objective: str | None = Field(
-        None, description="bayes, maximin, maximize RATE or minimize RATE."
+        None, description="bayes, maximin, minimax regret, maximize MEASURE or minimize MEASURE."
     )
     limits: list[str] | str | None = Field(None, description="Such as miss(cracked) <= 5%.")
     deterministic: bool | None = Field(None, description="Give the best rule that never draws.")

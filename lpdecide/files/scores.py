@@ -1,29 +1,30 @@
-"""Read a file of model scores."""
+"""Read a file of model scores, or of values."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.files.rows import Batch, Rows, open_rows
-from lpdecide.model.features import Features
-from lpdecide.model.payoff import Stakes, amount_names
-from lpdecide.model.problem import Problem, complete_classes
-from lpdecide.model.sample import (
-    PREFIX,
-    Coded,
-    Sample,
+from lpdecide.model.frames import (
     both_classes,
+    complete_classes,
     label_index,
     score_classes,
     score_titles,
 )
+from lpdecide.model.payoff import Stakes
+from lpdecide.model.problem import Problem
+from lpdecide.model.sample import PREFIX, Coded, Sample
 from lpdecide.model.sources import Scores
 from lpdecide.util.parallel import dask_client
 from lpdecide.util.tables import MAX_CLASSES, Names, names_of
@@ -47,6 +48,7 @@ class Layout:
     groups: Mapping[str, str]
     label: str | None = None
     weight: str | None = None
+    count: str | None = None
 
     @staticmethod
     def of(
@@ -58,7 +60,7 @@ class Layout:
     ) -> Layout:
         return Layout(
             classes,
-            score_titles(rows.columns, classes, str(rows.path)),
+            score_titles(rows.columns, classes, str(rows.path)) if classes else [],
             {name: rows.require(name) for name in amounts},
             {name: rows.require(name) for name in groups},
             **{role: title and rows.require(title) for role, title in titles.items()},
@@ -72,13 +74,14 @@ class Layout:
             *self.groups.values(),
             self.label,
             self.weight,
+            self.count,
         ]
         return list(dict.fromkeys(title for title in titles if title is not None))
 
     def sample(self, batch: Batch) -> Sample:
         given = batch.numbers([title for title in self.scores if title is not None])
         return Sample(
-            both_classes(given, self.scores),
+            both_classes(given, self.scores) if self.classes else np.ones((len(batch), 1)),
             dict(
                 zip(self.amounts, batch.numbers(list(self.amounts.values())).T.copy(), strict=True)
             ),
@@ -88,10 +91,56 @@ class Layout:
             # Only the positions are kept, so that the text of the cells can be freed.
             replace(batch, frame=batch.frame.clear(), stored=None).place,
             titles=self.scores,
-        )
+        ).times(batch.numbers([self.count])[:, 0] if self.count else None)
 
     def load(self, piece: Piece) -> Sample:
         return self.sample(piece.read(self.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class RowFile:
+    """A file from which columns are read as limits name them. ``titles`` is by role."""
+
+    rows: Rows
+    classes: Names
+    titles: Mapping[str, str]
+
+    @staticmethod
+    def of(rows: Rows, classes: Names, **titles: str | None) -> RowFile:
+        return RowFile(rows, classes, {role: rows.require(t) for role, t in titles.items() if t})
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.rows.columns
+
+    @property
+    def first_groups(self) -> list[str]:
+        return [self.titles["group"]] if "group" in self.titles else []
+
+    def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
+        rows, classes = self.rows, self.classes
+        roles = {role: title for role, title in self.titles.items() if role != "group"}
+        layout = Layout.of(rows, classes, amounts, groups, **roles)
+        width = len(classes) + len(amounts) or 1
+        pieces = rows.pieces(piece_rows(width), layout.columns) if rows.is_parquet else []
+        if pieces and (sum(p.rows for p in pieces) * width > _NUMBERS_IN_MEMORY or dask_client()):
+            source = Scores.survey(pieces, layout.load, classes, amounts)
+        else:
+            samples = [
+                layout.sample(batch) for batch in rows.batches(layout.columns or rows.columns[:1])
+            ]
+            for sample in samples:
+                sample.check(classes)
+            source = Scores.of(Sample.join(samples), classes)
+        for column, values in source.groups.items():
+            for first, second in pairwise(sorted(values, key=fold)):
+                if fold(first) == fold(second):
+                    raise InputError(
+                        f"{rows.path}, column {quoted(column)}: the groups {quoted(first)} and "
+                        f"{quoted(second)} differ only in letter case; spell them alike, or "
+                        "further apart"
+                    )
+        return replace(source, titles=self.titles, origin=self)
 
 
 def coded(batch: Batch, column: str) -> Coded:
@@ -113,6 +162,7 @@ def read_scores(
     label: str | None = None,
     group: str | None = None,
     weight: str | None = None,
+    count: str | None = None,
     ignore_labels: bool = False,
     prior: Any = None,
     gain_per: Mapping[str, Any] | None = None,
@@ -122,38 +172,39 @@ def read_scores(
     """A problem from a file with a column ``p_<class>`` for each class.
 
     ``path`` is a CSV, TSV, xlsx or Parquet file, or a folder or glob of Parquet files. ``label``,
-    ``group`` and ``weight`` name columns. A column called ``label`` is used unless
+    ``group``, ``weight`` and ``count`` name columns. A column called ``label`` is used unless
     ``ignore_labels`` is set. The rest is as for `Problem.from_scores`.
     """
-    amounts = amount_names(gain_per, loss_per)
-    expected = [label or "label", *filter(None, (group, weight)), *map(str, amounts)]
-    rows = open_rows(path, expected, prefix=PREFIX)
+    expected = [label or "label", *filter(None, (group, weight, count))]
+    rows = open_rows(path, [*expected, *map(str, gain_per or loss_per or ())], prefix=PREFIX)
     label = None if ignore_labels else label or rows.find("label")
     tables = [stakes.get("gain"), stakes.get("loss"), prior]
     stated = next((list(table) for table in tables if isinstance(table, Mapping)), [])
     classes = _classes(rows, stated, label, stakes.get("actions") or ())
-    group = group and rows.require(group)
-    layout = Layout.of(rows, classes, amounts, [group] if group else [], label=label, weight=weight)
-    features = Features(len(classes), tuple((name,) for name in amounts))
-    pieces = rows.pieces(piece_rows(len(classes)), layout.columns) if rows.is_parquet else []
-    numbers = sum(piece.rows for piece in pieces) * len(classes)
-    if pieces and (numbers > _NUMBERS_IN_MEMORY or dask_client()):
-        source = Scores.survey(pieces, layout.load, classes, features)
-    else:
-        samples = [layout.sample(batch) for batch in rows.batches(layout.columns)]
-        for sample in samples:
-            sample.check(classes)
-        source = Scores.of(Sample.join(samples), classes, features)
-    for first, second in pairwise(sorted(source.groups.get(str(group), ()), key=fold)):
-        if fold(first) == fold(second):
-            raise InputError(
-                f"{rows.path}, column {quoted(group)}: the groups {quoted(first)} and "
-                f"{quoted(second)} differ only in letter case; spell them alike, or further apart"
-            )
-    titles = {"label": layout.label, "group": group, "weight": layout.weight}
-    source = replace(source, titles={role: title for role, title in titles.items() if title})
-    per_unit = {"gain_per": gain_per, "loss_per": loss_per}
-    return Problem.build(classes, source, prior, True, **per_unit, **stakes)
+    file = RowFile.of(rows, classes, label=label, group=group, weight=weight, count=count)
+    return Problem.build(classes, file, prior, True, gain_per=gain_per, loss_per=loss_per, **stakes)
+
+
+def read_values(
+    path: str | os.PathLike[str],
+    *,
+    group: str | None = None,
+    weight: str | None = None,
+    count: str | None = None,
+    gain_per: Mapping[str, Any] | None = None,
+    loss_per: Mapping[str, Any] | None = None,
+    **stakes: Unpack[Stakes],
+) -> Problem:
+    """A problem from a file of rows with no classes.
+
+    See `read_scores` and `Problem.from_values`.
+    """
+    tables = [stakes.get("gain"), stakes.get("loss"), *(stakes.get("quantities") or {}).values()]
+    cells = (str(cell) for table in tables if isinstance(table, Mapping) for cell in table.values())
+    words = [word.strip(" '\"`") for cell in cells for word in (cell, *re.split("[-+*/]", cell))]
+    rows = open_rows(path, [*words, *filter(None, (group, weight, count))])
+    file = RowFile.of(rows, (), group=group, weight=weight, count=count)
+    return Problem.build((), file, None, True, gain_per=gain_per, loss_per=loss_per, **stakes)
 
 
 def _classes(rows: Rows, stated: list[Any], label: str | None, actions: Iterable[Any]) -> Names:

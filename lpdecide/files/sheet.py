@@ -6,6 +6,9 @@ import math
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +18,7 @@ from lpdecide.errors import InputError
 from lpdecide.files.cells import are_errors, spreadsheet_error
 from lpdecide.files.header import UNNAMED
 from lpdecide.files.rows import Batch, open_rows
+from lpdecide.model.quantities import Cells
 from lpdecide.util.text import fold, listing, match_name, quoted
 
 MAX_CELLS = 2_000_000
@@ -29,12 +33,16 @@ _SIDE_WORDS = re.compile(
 )
 _CORNER_PARTS = re.compile(r"[\\/|,;\n]| vs\.? | by | x ")
 _DOWN, _ACROSS = re.compile(r"[↓⬇▼]|\brows?\b"), re.compile(r"[→➡►]|->|\bcol(umn)?s?\b")
+_PRODUCT = re.compile(r"[^*]*[0-9%]\s*\*\s*\w|.*\w\s*\*\s*[0-9.]")
 _INDEX_HEADER = re.compile(rf"{UNNAMED}[0-9]+|index|__index_level_0__")
 
 
 def read_sheet(
-    path: str | os.PathLike[str], classes: Sequence[str] = (), columns: Sequence[str] = ()
-) -> dict[str, dict[str, float]]:
+    path: str | os.PathLike[str],
+    classes: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    amounts: Sequence[str] = (),
+) -> dict[str, dict[str, Any]]:
     """Read a table as ``{class: {column: number}}``, with the names that the file gives.
 
     Parameters
@@ -42,6 +50,8 @@ def read_sheet(
     classes, columns
         The names expected down the side and across the top, where they are known. They help to
         find the table and to see that it is transposed. The caller checks that they are all there.
+    amounts
+        The columns of some rows. A cell that is a sum of terms in those stays as its text.
     """
     rows = open_rows(path, [*columns, *classes])
     cells = 0
@@ -55,6 +65,12 @@ def read_sheet(
     for name in rows.columns:
         table.refuse_errors(name)
     side = _side(table, classes)
+    sums = _sums(table, side, amounts)
+    if sums:  # The checks below see them as 0.
+        frame = table.frame.with_columns(table.written(name) for name in {name for name, _ in sums})
+        for name, row in sums:
+            frame[row, name] = "0"
+        table = replace(table, frame=frame)
     top = [name for name in rows.columns if name != side and _holds_numbers(table, name, columns)]
     if not top:
         raise InputError(
@@ -76,9 +92,21 @@ def read_sheet(
     if _ends_in_total(top, numbers.T, columns):
         raise InputError(f"{path}, column {quoted(top[-1])}: this is a column of totals; delete it")
     return {
-        name: dict(zip(top, row, strict=True))
-        for name, row in zip(names, numbers.tolist(), strict=True)
+        name: {column: sums.get((column, at), x) for column, x in zip(top, row, strict=True)}
+        for at, (name, row) in enumerate(zip(names, numbers.tolist(), strict=True))
     }
+
+
+def _sums(table: Batch, side: str, amounts: Sequence[str]) -> dict[tuple[str, int], str]:
+    """The cells, by column and row, that name an amount or multiply by something."""
+    found, cells = {}, Cells(amounts)
+    for name in table.frame.columns if amounts else ():
+        written = table.written(name)
+        for row in written.str.contains(r"\p{L}").arg_true() if name != side else ():
+            with suppress(InputError):
+                if _PRODUCT.match(written[row]) or any(cells.terms(written[row], "")):
+                    found[name, row] = written[row]
+    return found
 
 
 def _cells(table: Batch, column: str) -> pl.Series:

@@ -10,6 +10,7 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.core.block import Block
+from lpdecide.learning.rows import events_of
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Measure, right_actions
@@ -105,7 +106,7 @@ def fixed_loss(problem: Problem, goal: Goal) -> Array:
     rate = goal.objective.measure
     if rate is None or rate.is_parity:
         return regrets(problem.loss)
-    event = rate.base.events(problem.classes, problem.actions)[0]
+    event = events_of(problem, rate)[0]
     return regrets(_padded(problem, -goal.objective.sign(problem) * event))
 
 
@@ -131,7 +132,7 @@ def plain_families(problem: Problem, goal: Goal) -> Iterator[Family]:
     if goal.objective.measure is not None:
         wanted[goal.objective.measure] = goal.objective.kind == "maximize"
     for rate, more in list(wanted.items())[-_MOST_RATES:]:
-        event = rate.base.events(problem.classes, problem.actions)[0]
+        event = events_of(problem, rate)[0]
         if (family := charged(problem, goal, event)) is None:
             continue
         yield family

@@ -16,16 +16,27 @@ from lpdecide.learning.rows import folds_of, on_rows, sample_of
 from lpdecide.learning.search import Search
 from lpdecide.learning.thresholds import Thresholds
 from lpdecide.lp.outcome import NoRule
-from lpdecide.model.goal import Goal
+from lpdecide.model.goal import REGRET, Goal
 from lpdecide.model.problem import Problem
+from lpdecide.model.ranges import is_ranged
 from lpdecide.model.sources import Scores
 from lpdecide.results.evaluation import Evaluation, counted
 from lpdecide.solvers.answer import Answer, Fit
 from lpdecide.util.arrays import Array
 from lpdecide.util.parallel import one_blas_thread
-from lpdecide.util.text import percent
+from lpdecide.util.text import percent, printable
 
 FOLDS = 5
+_COUNTED = (
+    "miss",
+    "false_alarm",
+    "recall",
+    "precision",
+    "share",
+    "error",
+    "accepted_error",
+    "accuracy",
+)
 
 
 class Learner:
@@ -65,12 +76,34 @@ class Learner:
         return fitter.on_rows(goal, answer, steps)
 
 
+def _refuse_uncounted(problem: Problem, goal: Goal) -> None:
+    """The search knows the plain rates, and gaps in them between the groups of one column."""
+    for measure in goal.measures:
+        base = measure.base
+        plain = base.kind in _COUNTED and not (base.weight or base.segment or measure.min_rows)
+        parity = (
+            measure.kind == "gap" and not base.is_fractional and len(problem.features.axes) == 1
+        )
+        if not plain or (measure.is_parity and not parity):
+            raise InputError(
+                f"{printable(measure)}: this cannot be fitted to labels; "
+                "set ignore_labels to take the scores as true"
+            )
+    ranged = any(is_ranged(problem, goal, limit) for limit in goal.limits)
+    if ranged or goal.objective.kind == REGRET:
+        raise InputError(
+            "minimax regret, and limits across a prior_range, cannot be fitted to labels; "
+            "set ignore_labels to take the scores as true"
+        )
+
+
 def learner(problem: Problem) -> Fit:
     """The solver for labelled scores."""
     own = Learner(problem)
     refuse_reversed(problem, own.sample)
 
     def fit(goal: Goal, start: Array | None) -> Answer:
+        _refuse_uncounted(problem, goal)
         note = (
             "A limit that is just met here will more often than not be broken on new rows; "
             "set confidence to guard against that."
@@ -102,7 +135,14 @@ def cross_validated(problem: Problem, goal: Goal) -> Evaluation | None:
     if not found:
         return None
     tally, moments = (sum(parts[1:], parts[0]) for parts in zip(*found, strict=True))
-    source = Scores((), None, rows, (problem.features, tally.sum(axis=2)), labelled=True)
+    source = Scores(
+        (),
+        None,
+        rows,
+        (problem.features, tally.sum(axis=2)),
+        labelled=True,
+        titles=getattr(problem.source, "titles", {}),
+    )
     with suppress(InputError):
         return Evaluation(problem.with_source(source), goal, fitted, tally, moments)
     return None

@@ -17,7 +17,7 @@ import numpy as np
 
 from lpdecide.errors import InputError, SolverError
 from lpdecide.learning.families import Family, charged
-from lpdecide.learning.rows import on_rows
+from lpdecide.learning.rows import events_of, on_rows
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
@@ -69,7 +69,7 @@ class _Test:
         self.problem, self.limit = problem, limit
         # A gap is broken by one pair of groups, whose two bounds share the risk.
         self.risk = risk / 2 if limit.measure.is_parity else risk
-        event, self.given = limit.measure.base.events(problem.classes, problem.actions)
+        event, self.given = events_of(problem, limit.measure)
         self.bad = event if limit.sense == "<=" else self.given & ~event
         self.cap = limit.bound if limit.sense == "<=" else 1 - limit.bound
         self.classes = self.given.max(axis=1)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lpdecide.model.measures import Measure, Rate
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores
@@ -54,3 +55,8 @@ def folds_of(problem: Problem, sample: Sample, count: int) -> Array:
     fold = np.empty(len(sample), np.intp)
     fold[shuffled[np.argsort(stratum, kind="stable")]] = np.arange(len(sample)) % count
     return fold
+
+
+def events_of(problem: Problem, measure: Measure) -> tuple[Array, Array]:
+    assert isinstance(measure.base, Rate)
+    return measure.base.events(problem.classes, problem.actions)

@@ -109,7 +109,7 @@ class Search:
         actions = len(self.problem.actions)
         chosen = first_of(candidates(choice.argmin.levels, block))
         place = (block.strata * shape[1] + sample.labels) * actions + chosen
-        amounts = [sample.amounts[name] for name in self.problem.features.amounts]
+        amounts = self.problem.features.products(sample)
         size, weights = shape[0] * shape[1] * actions, self.truth.weight
         sums = [np.bincount(place, weights * amount, size) for amount in (1, *amounts)]
         return np.concatenate([total.reshape(shape) for total in sums], axis=1)

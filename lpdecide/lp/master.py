@@ -190,10 +190,11 @@ class _Scaled:
             column = np.append(column, self.count + np.arange(self.slacks))
         height, width = 0, self.count + self.slacks
         # The inequality in which each constraint's activity rises, and for a gap where it falls.
-        self.target = np.full((2, len(self.fixed)), -1)
+        self.target, self.signs = np.full((2, len(self.fixed)), -1), np.zeros((2, len(self.fixed)))
         for term, own, shape in self.parts:
             here = height + np.arange(len(shape.sign))
-            self.target[np.where(shape.sign < 0, 1, 0), own[shape.constraint]] = here
+            side = np.where(shape.sign < 0, 1, 0), own[shape.constraint]
+            self.target[side], self.signs[side] = here, shape.sign
             is_objective = term is self.program.objective
             extra, lowest = shape.extra, shape.lowest
             charge = np.zeros(len(lowest))
@@ -208,9 +209,9 @@ class _Scaled:
             cost.append(charge)
             low.append(lowest)
             height, width = height + len(here), width + len(lowest)
-        for places, sign in zip(self.target, (1, -1), strict=True):
+        for places, sign in zip(self.target, self.signs, strict=True):
             used = places[row] >= 0
-            entries.append((places[row[used]], column[used], sign * data[used]))
+            entries.append((places[row[used]], column[used], sign[row[used]] * data[used]))
         shared = np.flatnonzero(np.bincount(self.sets)[self.sets] > 1)
         convexity, position = np.unique(self.sets[shared], return_inverse=True)
         entries.append((height + position, shared, self.column_scale[shared]))
@@ -233,8 +234,8 @@ class _Scaled:
 
     def duals(self, scaled: Array, shortfall: float) -> Array:
         """The duals of the constraints, with the objective's price 1, or 0 in phase one."""
-        rising, falling = np.append(scaled, 0)[self.target]
-        duals = (rising - falling) * self.scale / (1 if shortfall else self.scale[0])
+        net = (np.append(scaled, 0)[self.target] * self.signs).sum(axis=0)
+        duals = net * self.scale / (1 if shortfall else self.scale[0])
         first, *rest = (term.repaired(part) for term, part in self.program.split(duals))
         if shortfall:
             first[:] = 0

@@ -5,7 +5,7 @@ function h(v), which an objective minimises and a limit caps at ``bound``:
 
     Term     h(v) = v[0]
     Worst    h(v) = max of p @ v over a range of priors p
-    Gap      h(v) = max(v) - min(v)
+    Gap      h(v) = r max(v) - min(v)
 
 Each h is a support function, so duals y with  y @ v <= price(y) h(v)  for all v bound it linearly.
 """
@@ -118,24 +118,37 @@ class Worst(Term):
 
 @dataclass(frozen=True, eq=False)
 class Gap(Term):
+    """A ``slope`` r below 1 with a bound of 0 says that the least is at least r times the most."""
+
+    slope: float = 1.0
+
     def value(self, activity: Array) -> Array:
-        return np.ptp(activity, axis=-1)
+        return self.least(activity, activity)
 
     def least(self, low: Array, high: Array) -> Array:
-        return low.max(axis=-1) - high.min(axis=-1)
+        return self.slope * low.max(axis=-1) - high.min(axis=-1)
 
     def epigraph(self) -> Epigraph:
-        # With z the smallest activity: v - z <= t and z - v <= 0.
-        sign = np.repeat([1.0, -1.0], len(self))
-        constraint = np.tile(np.arange(len(self)), 2)
-        return Epigraph(constraint, sign, sign.clip(0), -sign[:, None], np.array([-np.inf]))
+        # With z the smallest activity: r v - z <= t and z - v <= 0.
+        rising = np.repeat([1.0, 0.0], len(self))
+        sign, extra = np.where(rising, self.slope, -1), np.where(rising, -1.0, 1)[:, None]
+        return Epigraph(np.tile(np.arange(len(self)), 2), sign, rising, extra, np.array([-np.inf]))
 
     def repaired(self, duals: Array) -> Array:
+        """Valid duals are r u - d for some u, d >= 0 with equal sums, which is their price."""
         up, down = np.maximum(duals, 0), np.maximum(-duals, 0)
-        return up - down * (up.sum() / down.sum()) if down.any() else np.zeros(len(duals))
+        if not (down.any() and self.slope):
+            return -down
+        needed = up.sum() / self.slope / down.sum()
+        return up - down * (needed if self._is_level else max(needed, 1))
 
     def price(self, duals: Array) -> float:
-        return float(np.maximum(duals, 0).sum())
+        down = float(np.maximum(-duals, 0).sum())
+        return down if self._is_level else max(down, -duals.sum() / (1 - self.slope))
+
+    @property
+    def _is_level(self) -> bool:
+        return self.slope > 1 - tol.CONVEXITY
 
     def pinned(self, duals: Array) -> Array:
         return np.zeros(len(duals), bool)

@@ -1,23 +1,25 @@
 """How a problem's rows become the features and strata of `lpdecide.core.block`.
 
 A row's first features are its weight on each class. Each *factor*, a product of numeric columns,
-adds those weights times that product. The strata are the crossed values of some columns of names.
+adds those weights times that product. Values have no classes, and one weight of 1.
+The strata are the crossed values of some columns of names.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import numpy as np
 
 from lpdecide.core.block import Block
 from lpdecide.errors import InputError
 from lpdecide.model.sample import Sample
-from lpdecide.util.arrays import Array
+from lpdecide.util.arrays import Array, frozen
 from lpdecide.util.tables import Names
-from lpdecide.util.text import listing, quoted
+from lpdecide.util.text import find_name, listing, match_names, quoted, shown
 
 Factor = tuple[str, ...]
 # A number for each class and action, as a sum of tables (classes, actions) times factors.
@@ -26,13 +28,19 @@ Quantity = Mapping[Factor, Array]
 
 @dataclass(frozen=True)
 class Axis:
-    """A column that divides the rows, and its values."""
+    """A column that divides the rows, and its values. With ``others``, any other is one more."""
 
     column: str
     values: Names
+    others: bool = False
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.values) + self.others
+
+    @property
+    def names(self) -> list[str]:
+        own = [f"{shown(self.column)}={shown(value)}" for value in self.values]
+        return [*own, f"any other {shown(self.column)}"] if self.others else own
 
     def positions(self, sample: Sample) -> Array:
         if self.column not in sample.groups:
@@ -42,6 +50,9 @@ class Axis:
         coded = sample.groups[self.column]
         if coded.names == self.values:
             return coded.index
+        if self.others:
+            found = match_names(coded.names, self.values)
+            return np.array([len(self.values) if at is None else at for at in found])[coded.index]
         return coded.among(self.values, "group", sample.where, f" under {quoted(self.column)}")
 
 
@@ -69,6 +80,27 @@ class Features:
         """The columns of names."""
         return tuple(axis.column for axis in self.axes)
 
+    @cached_property
+    def grid(self) -> Array:
+        """The number of each stratum, with a dimension for each axis."""
+        return frozen(np.arange(self.strata).reshape([len(axis) for axis in self.axes]), np.intp)
+
+    def axis(self, column: str, place: str) -> int:
+        return find_name(column, self.groups, "column", place)
+
+    def within(self, segment: Iterable[tuple[str, Hashable]], place: str) -> Array:
+        """The part of the `grid` in which these columns have these values."""
+        index = [slice(None)] * len(self.axes)
+        for column, value in segment:
+            axis = self.axis(column, place)
+            at = find_name(value, self.axes[axis].values, f"{column} value", place)
+            index[axis] = slice(at, at + 1)
+        return self.grid[tuple(index)]
+
+    def products(self, sample: Sample) -> list[Array]:
+        """The value of each factor on each row."""
+        return [reduce(np.multiply, (sample.amounts[name] for name in f)) for f in self.factors]
+
     def table(self, quantity: Quantity) -> Array:
         """The quantity as a table (D, actions)."""
         nothing = np.zeros(next(iter(quantity.values())).shape)
@@ -93,8 +125,7 @@ class Features:
         """All that choosing an action needs. ``scores`` stands in for the sample's own."""
         x = np.asarray(sample.scores if scores is None else scores, float)
         if self.factors:
-            products = (math.prod(sample.amounts[name] for name in f) for f in self.factors)
-            x = np.hstack([x, *(x * np.reshape(product, (-1, 1)) for product in products)])
+            x = np.hstack([x, *(x * product[:, None] for product in self.products(sample))])
         return Block(x, np.broadcast_to(1.0, len(x)), self.stratum(sample))
 
     def block(self, sample: Sample, scores: Array | None = None) -> Block:

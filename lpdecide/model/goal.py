@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from lpdecide.util.tables import Names, aligned, by_class, numbers
 from lpdecide.util.text import parse_number, printable, quoted, suggestion
 
 BACKENDS = ("auto", "cvxpy", "scipy", "enumerate")
+REGRET = "minimax regret"
 MAX_LIMITS = 5_000
 
 _DIRECTIONS = {"maximize": "maximize", "maximise": "maximize"}
@@ -26,22 +27,29 @@ _DIRECTIONS |= {"minimize": "minimize", "minimise": "minimize"}
 
 @dataclass(frozen=True, repr=False)
 class Objective:
-    """``bayes`` or ``maximin``, or else ``maximize`` or ``minimize`` with a measure."""
+    """``bayes``, ``maximin``, ``minimax regret``, or ``maximize`` or ``minimize`` a measure."""
 
     kind: str = "bayes"
     measure: Measure | None = None
 
     def __post_init__(self) -> None:
-        if self.kind == "maximize" and self.measure is not None and self.measure.is_parity:
-            raise InputError(f"objective {printable(self)}: a gap can only be minimized")
+        for kind, only in (("gap", "minimize"), ("ratio", "maximize")):
+            if self.measure is not None and self.measure.kind == kind and self.kind != only:
+                raise InputError(f"objective {printable(self)}: a {kind} can only be {only}d")
+
+    @property
+    def is_worst_case(self) -> bool:
+        """Whether it is judged under the worst prior."""
+        return self.kind in ("maximin", REGRET)
 
     def __repr__(self) -> str:
         return self.kind if self.measure is None else f"{self.kind} {self.measure}"
 
     def sign(self, problem: Problem) -> int:
         """1 if a larger value is better, -1 if a smaller one is."""
-        smaller = problem.payoff.is_loss if self.measure is None else self.kind == "minimize"
-        return -1 if smaller else 1
+        if self.kind in ("bayes", "maximin"):
+            return -1 if problem.payoff.is_loss else 1
+        return 1 if self.kind == "maximize" else -1
 
 
 def maximize(measure: Measure) -> Objective:
@@ -63,13 +71,18 @@ def as_objective(objective: Objective | str) -> Objective:
         return Objective(_DIRECTIONS[word], parse_measure(rest))
     if word in ("bayes", "maximin", "minimax") and not rest:
         return Objective("bayes" if word == "bayes" else "maximin")
-    choices = ["bayes", "maximin", "minimax", "maximize RATE", "minimize RATE"]
+    if word == "minimax" and rest.strip().lower() == "regret":
+        return Objective(REGRET)
+    choices = ["bayes", "maximin", "minimax", REGRET, "maximize MEASURE", "minimize MEASURE"]
     raise InputError(f"unknown objective {quoted(objective)}; {suggestion(objective, choices)}")
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """The checked arguments of `lpdecide.solve`. ``prior_range`` is (2, classes): low, high."""
+    """The checked arguments of `lpdecide.solve`. ``prior_range`` is (2, classes): low, high.
+
+    ``remarks`` says which groups ``min_rows`` left out.
+    """
 
     objective: Objective = Objective()
     limits: tuple[Limit, ...] = ()
@@ -79,6 +92,7 @@ class Goal:
     baseline: Any = None
     backend: str = "auto"
     time_limit: float = 60.0
+    remarks: tuple[str, ...] = ()
 
     @property
     def measures(self) -> list[Measure]:
@@ -117,9 +131,11 @@ def read_goal(base: Goal, classes: Names, **given: Any) -> Goal:
             for name, read in readers.items()
         }
     )
-    if given.get("prior_range") is not None and goal.objective.kind != "maximin":
-        raise InputError("prior_range: it is used only by the objective maximin")
-    return goal
+    if goal.objective.is_worst_case:
+        return goal
+    if given.get("prior_range") is not None:
+        raise InputError(f"prior_range: it is used only by the objectives maximin and {REGRET}")
+    return replace(goal, prior_range=None)
 
 
 def _read_limits(limits: Iterable[Limit | str] | Limit | str) -> tuple[Limit, ...]:

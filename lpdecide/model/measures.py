@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from lpdecide.errors import InputError
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import find_name, parse_number, printable
+from lpdecide.util.text import figure, find_name, parse_number, percent, printable
 
-# Each kind of rate, with the keyword of its optional second argument.
+# Each kind that takes a name, with the keyword of its optional second argument.
 NAMED = {"miss": "", "false_alarm": "", "recall": "", "precision": "action", "share": "among"}
-PLAIN = ("error", "accepted_error")
+NAMED |= {"f1": "", "fbeta": "beta", "mean": "among", "total": "among", "count": "among"}
+PLAIN = ("error", "accepted_error", "accuracy", "balanced_accuracy", "macro_f1")
+PARITIES = ("gap", "ratio")
+# In place of a class, an action or a column's value: one limit for each.
+EVERY = "*"
+
+Segment = tuple[tuple[str, Hashable], ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,11 +30,18 @@ class Measure:
 
     Examples
     --------
-    >>> miss("cracked") <= "5%"
-    miss(cracked) <= 0.05
+    >>> Rate("miss", "cracked").where(site="north") <= "5%"
+    miss(cracked | site=north) <= 0.05
     """
 
     kind: str
+    min_rows: int = field(default=0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        rows = parse_number(self.min_rows, "min_rows")
+        if rows < 0 or rows % 1:
+            raise InputError(f"min_rows: give a whole number of rows, not {rows:g}")
+        object.__setattr__(self, "min_rows", int(rows))
 
     def __le__(self, bound: float | str) -> Limit:
         return Limit(self, "<=", parse_number(bound, str(self)))
@@ -36,12 +49,21 @@ class Measure:
     def __ge__(self, bound: float | str) -> Limit:
         return Limit(self, ">=", parse_number(bound, str(self)))
 
-    def __call__(self) -> Self:
-        """Let ``error()`` be written like the measures that take a name."""
-        return self
+    def where(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
+        """The measure on only the rows with these values. With ``"*"``, on each value in turn.
+
+        ``min_rows=N`` leaves out the values that have fewer rows behind the measure.
+        """
+        least = more.pop("min_rows", self.base.min_rows)
+        pairs = (*self.base.segment, *{**(values or {}), **more}.items())
+        return self.changed(segment=tuple((str(c), v) for c, v in pairs), min_rows=least)
+
+    def changed(self, **fields: Any) -> Self:
+        """With other fields in its `base`."""
+        return replace(self, **fields)
 
     @property
-    def base(self) -> Rate:
+    def base(self) -> Single:
         """What is measured in each group."""
         raise NotImplementedError
 
@@ -51,45 +73,67 @@ class Measure:
 
     @property
     def is_fractional(self) -> bool:
-        """Whether the rule decides the denominator too."""
-        return self.base.kind in ("precision", "accepted_error")
-
-
-@dataclass(frozen=True, repr=False)
-class Parity(Measure):
-    """A comparison of a measure between groups."""
-
-    of: Rate
+        """Whether the rule decides the denominator of its base too."""
+        return self.base.kind in ("precision", "accepted_error", "f1", "fbeta")
 
     @property
-    def base(self) -> Rate:
-        return self.of
+    def is_rate(self) -> bool:
+        """Whether it lies between 0 and 1."""
+        return self.kind == "ratio" or isinstance(self.base, Rate)
 
-    def __repr__(self) -> str:
-        return f"{self.kind}({self.of})"
+    def shown(self, value: float | None) -> str:
+        return percent(value) if self.is_rate else figure(value)
 
 
 @dataclass(frozen=True, repr=False)
-class Rate(Measure):
-    """A probability: P(event | given), where both are sets of pairs of a class and an action."""
+class Single(Measure):
+    """A mean over the rows of a ``segment``, which count by the column ``weight`` if there is one.
+
+    ``prior`` takes the place of the problem's. It is how a limit is held across a range of priors.
+    """
 
     name: Hashable = None
     other: Hashable = None
+    weight: str | None = None
+    segment: Segment = ()
+    prior: tuple[float, ...] | None = None
+
+    def __call__(self, *, weight: str | None = None) -> Self:
+        """Let ``error()`` be written like the measures that take a name."""
+        return replace(self, weight=weight or self.weight)
 
     @property
-    def base(self) -> Rate:
+    def base(self) -> Single:
         return self
 
     def __repr__(self) -> str:
-        if self.kind not in NAMED:
-            return self.kind
-        other = "" if self.other is None else f", {NAMED[self.kind]}={_spelt(self.other)}"
-        return f"{self.kind}({_spelt(self.name)}{other})"
+        parts = [_spelt(self.name)] if self.kind in NAMED else []
+        second = NAMED.get(self.kind, "")
+        parts += _keywords({second: self.other, "weight": self.weight})
+        inside = ", ".join(parts + _keywords({"min_rows": self.min_rows or None}))
+        for column, value in self.segment:
+            inside += f" | {_spelt(column)}={_spelt(value)}"
+        return f"{self.kind}({inside.strip()})" if inside else self.kind
+
+
+class Mean(Single):
+    """The ``mean`` or ``total`` of a quantity, or the ``count`` of an action."""
+
+
+class Rate(Single):
+    """A probability, or an F-score."""
+
+    @property
+    def beta(self) -> float:
+        beta = 1.0 if self.other is None else parse_number(self.other, printable(self))
+        if not 0 < beta < 1e6:
+            raise InputError(f"{printable(self)}: beta must be above 0 and below a million")
+        return beta
 
     def events(
         self, classes: Sequence[Hashable], actions: Sequence[Hashable]
     ) -> tuple[Array, Array]:
-        """The rate as P(event | given): two boolean (classes, actions) tables, event in given."""
+        """The rate as P(event) / P(given): two tables (classes, actions), the first no larger."""
         right = right_actions(classes, actions)
         assigns = right.any(axis=0)
         event, given = np.ones_like(right), np.ones_like(right)
@@ -110,6 +154,9 @@ class Rate(Measure):
                 )
             return action
 
+        if self.kind in ("f1", "fbeta"):
+            weight, own = self.beta**2, is_class(self.name)
+            return (1 + weight) * (own & assigned()), weight * own + assigned()
         if self.kind == "share":
             event &= is_action(self.name)
             if self.other is not None:
@@ -126,10 +173,10 @@ class Rate(Measure):
         else:
             if not assigns.any():
                 raise InputError(
-                    f"{place}: no action has a class's name, so none is an error; "
+                    f"{place}: no action has a class's name, so none is right or wrong; "
                     "write share(ACTION, among=CLASS)"
                 )
-            event &= assigns & ~right
+            event &= right if self.kind.endswith("accuracy") else assigns & ~right
             if self.kind == "miss":
                 given &= is_class(self.name)
             elif self.kind == "accepted_error":
@@ -138,20 +185,59 @@ class Rate(Measure):
 
 
 @dataclass(frozen=True, repr=False)
+class Parity(Measure):
+    """The ``gap`` or ``ratio`` of a measure between the groups of the column ``by``.
+
+    ``left_out`` holds the groups that were found to have fewer than ``min_rows``.
+    """
+
+    of: Single
+    by: str | None = None
+    left_out: tuple[Hashable, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.of, Single) or self.of.kind == "macro_f1":
+            raise InputError(
+                f"{printable(self)}: compare a plain measure, as in {self.kind}(recall(CLASS))"
+            )
+
+    def changed(self, **fields: Any) -> Self:
+        return replace(self, of=replace(self.of, **fields))
+
+    @property
+    def base(self) -> Single:
+        return self.of
+
+    def __repr__(self) -> str:
+        more = _keywords({"by": self.by, "min_rows": self.min_rows or None})
+        return f"{self.kind}({', '.join([str(self.of), *more])})"
+
+
+@dataclass(frozen=True, repr=False)
 class Limit:
-    """``measure <= bound`` or ``measure >= bound``. It prints as the user wrote it."""
+    """``measure <= bound`` or ``measure >= bound``. It prints as the user wrote it.
+
+    ``origin`` is the limit with a ``*`` that this one is a part of.
+    """
 
     measure: Measure
     sense: str
     bound: float
     text: str = field(default="", compare=False)
+    origin: Limit | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        if not 0 <= self.bound <= 1:
+        kind, place = self.measure.kind, printable(self)
+        if self.measure.is_rate and not 0 <= self.bound <= 1:
             hint = f"; for a percentage write {self.bound:g}%" if 1 < self.bound <= 100 else ""
-            raise InputError(f"{printable(self)}: a rate lies between 0 and 1{hint}")
-        if self.measure.is_parity and self.sense == ">=":
-            raise InputError(f"{printable(self)}: a gap can only be capped; write <=")
+            raise InputError(f"{place}: a rate lies between 0 and 1{hint}")
+        if kind == "gap" and (self.sense == ">=" or self.bound < 0):
+            raise InputError(f"{place}: a gap can only be capped, at 0 or more; write <=")
+        if kind == "ratio" and self.sense == "<=":
+            raise InputError(f"{place}: a ratio of groups takes a floor; write >=")
+        if kind == "macro_f1":
+            raise InputError(f"{place}: macro_f1 is only an objective; limit f1(*) instead")
 
     def __repr__(self) -> str:
         return self.text or f"{self.measure} {self.sense} {self.bound:.15g}"
@@ -162,6 +248,18 @@ class Limit:
     def at(self, bound: float) -> Limit:
         """The same limit with another bound."""
         return Limit(self.measure, self.sense, float(bound))
+
+    def on(self, measure: Measure) -> Limit:
+        """The same bound, as it was written, on one of the measures that a ``*`` stands for."""
+        bound = re.split("<=|>=|≤|≥", str(self))[-1].strip()
+        origin = self if self.origin is None else self.origin
+        return Limit(measure, self.sense, self.bound, f"{measure} {self.sense} {bound}", origin)
+
+    def beside(self, value: float) -> str:
+        """A value with enough digits to differ from the bound."""
+        if self.measure.shown(value) != self.measure.shown(self.bound):
+            return self.measure.shown(value)
+        return f"{100 * value:.14g}%" if self.measure.is_rate else f"{value:.14g}"
 
     def loosened(self, by: float) -> Limit:
         """The same limit with more room, as far as a rate can go."""
@@ -175,49 +273,15 @@ class Limit:
 def right_actions(classes: Sequence[Hashable], actions: Sequence[Hashable]) -> Array:
     """Which action assigns which class: boolean (classes, actions)."""
     position = {name: index for index, name in enumerate(actions)}
-    own = np.array([position.get(name, -1) for name in classes])
+    own = np.array([position.get(name, -1) for name in classes], np.intp)
     return own[:, None] == np.arange(len(actions))
 
 
 def _spelt(name: Hashable) -> str:
     text = str(name)
-    plain = re.fullmatch(r"""[^\s,()=<>"']([^,()=<>]*[^\s,()=<>])?""", text)
+    plain = re.fullmatch(r"""[^\s,()=<>|"']([^,()=<>|]*[^\s,()=<>|])?""", text)
     return text if plain else '"' + text.replace('"', '""') + '"'
 
 
-def miss(true_class: Hashable) -> Rate:
-    """P(assigned another class | this class): the misidentification error."""
-    return Rate("miss", true_class)
-
-
-def false_alarm(assigned: Hashable) -> Rate:
-    """P(assigned this class | another class): the false-identification error."""
-    return Rate("false_alarm", assigned)
-
-
-def recall(true_class: Hashable) -> Rate:
-    """P(assigned this class | this class)."""
-    return Rate("recall", true_class)
-
-
-def precision(true_class: Hashable, action: Hashable = None) -> Rate:
-    """P(this class | assigned this class), or P(this class | ``action``)."""
-    return Rate("precision", true_class, action)
-
-
-def share(action: Hashable, among: Hashable = None) -> Rate:
-    """P(this action), or P(this action | the class ``among``)."""
-    return Rate("share", action, among)
-
-
-def gap(rate: Measure) -> Parity:
-    """The largest difference in a rate between two groups."""
-    if rate.is_fractional or rate.is_parity:
-        raise InputError(
-            f"gap({printable(rate)}): a gap takes miss, false_alarm, recall, error or share"
-        )
-    return Parity("gap", rate.base)
-
-
-error = Rate("error")
-accepted_error = Rate("accepted_error")
+def _keywords(values: Mapping[str, Any]) -> list[str]:
+    return [f"{key}={_spelt(value)}" for key, value in values.items() if value is not None]

@@ -4,30 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sized
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
 
+from lpdecide.core import passes
 from lpdecide.core.block import Block
 from lpdecide.errors import InputError
-from lpdecide.model.features import Axis, Features
-from lpdecide.model.partitions import dask_scores
-from lpdecide.model.payoff import Payoff, Stakes, amount_names, read_payoff
-from lpdecide.model.sample import (
-    Coded,
+from lpdecide.model.features import Features
+from lpdecide.model.frames import (
     collected,
-    column_titles,
-    named_column,
-    read_sample,
-    score_classes,
+    infer_classes,
 )
-from lpdecide.model.sources import Scores, Source, Table
+from lpdecide.model.given import Given
+from lpdecide.model.payoff import Payoff, Stakes, read_payoff
+from lpdecide.model.sources import Scores, Source, Table, require_few
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, frozen
-from lpdecide.util.parallel import is_dask
 from lpdecide.util.tables import (
     MAX_CLASSES,
+    MAX_MAGNITUDE,
     Names,
     by_class,
     column_names,
@@ -36,10 +33,7 @@ from lpdecide.util.tables import (
     names_of,
     read_prior,
 )
-from lpdecide.util.text import listing, match_name, match_names, quoted
-
-# Smaller arrays are copied, so that changing them later cannot change the problem.
-_COPIED_NUMBERS = 2**20
+from lpdecide.util.text import listing, parse_number, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,11 +46,16 @@ class Problem:
     Parameters
     ----------
     gain, loss : table (classes, actions), optional
-        One or the other. The default is a gain of 1 for the right class.
+        One or the other. The default is a gain of 1 for the right class. On rows, a cell may be a
+        column or a sum such as ``"5 + 2 * pages"``.
     actions : list, optional
         By default the actions in ``gain`` or ``loss``, or else the classes.
     prior : dict or list (classes,), optional
         For a source that has its own prior, this takes its place.
+    quantities : {name: {action: cell}} or {name: {class: {action: cell}}}, optional
+        What else an action uses or yields, such as money or minutes. Missing cells are 0.
+    volume : float, optional
+        The rows that a ``total`` or ``count`` speaks of; by default those given.
     name : str, optional
         A title for reports.
 
@@ -73,12 +72,11 @@ class Problem:
     stated_prior: Array | None = None
     source_has_prior: bool = True
     name: str | None = None
+    stated_volume: float | None = None
 
     def __post_init__(self) -> None:
-        if len(self.classes) < 2:
+        if len(self.classes) < 2 and not (isinstance(self.source, Scores) and not self.classes):
             raise InputError(f"a decision needs at least two classes, not {len(self.classes)}")
-        if self.payoff.factors and not isinstance(self.source, Scores):
-            raise InputError("gain_per and loss_per need rows of scores, which hold the amounts")
         if self.stated_prior is not None:
             self.require_classes(self.stated_prior > 0, "prior")
 
@@ -86,17 +84,27 @@ class Problem:
     def build(
         cls,
         classes: Names,
-        source: Source,
+        source: Any,
         prior: Any,
         source_has_prior: bool,
         name: str | None = None,
+        volume: Any = None,
         **stakes: Any,
     ) -> Problem:
-        """Join a checked source to the user's prior and gains."""
+        """Join a checked source, or an `Origin` of rows, to the user's prior and gains."""
         stated = None if prior is None else frozen(read_prior(prior, classes))
-        payoff = read_payoff(classes, **stakes)
-        features = Features(len(classes), payoff.factors)
-        return cls(classes, source, payoff, features, stated, source_has_prior, name)
+        payoff = read_payoff(classes, getattr(source, "names", None), **stakes)
+        if hasattr(source, "names"):
+            source = source.read(payoff.columns, source.first_groups)
+            for column, values in source.groups.items():
+                require_few(column, values)
+        if (
+            volume is not None
+            and not 0 < (volume := parse_number(volume, "volume")) <= MAX_MAGNITUDE
+        ):
+            raise InputError("volume: give the number of rows that a total speaks of, above 0")
+        features = Features(len(classes) or 1, payoff.factors)
+        return cls(classes, source, payoff, features, stated, source_has_prior, name, volume)
 
     @classmethod
     def from_likelihood(
@@ -157,6 +165,7 @@ class Problem:
         labels: Any = None,
         groups: Any = None,
         weights: Any = None,
+        counts: Any = None,
         amounts: Any = None,
         prior: Any = None,
         gain_per: Mapping[str, Any] | None = None,
@@ -174,31 +183,59 @@ class Problem:
             unchanged while the problem is in use.
         classes : list, optional
             By default the column names, or else the sorted labels, or else 0, 1, ...
-        labels, groups, weights : (rows,), or the name of a column of ``scores``; optional
-            With labels, every rate is counted on them. Groups are used by ``gap`` limits only.
+        labels, weights, counts : (rows,), or the name of a column of ``scores``; optional
+            With labels, every rate is counted on them. A row stands for ``counts`` rows.
+        groups : the same, or a dict or frame of several columns; optional
+            A single column is the one that a ``gap`` or ``ratio`` compares by default.
         amounts : dict of (rows,), optional
-            The columns that ``gain_per`` or ``loss_per`` name, unless ``scores`` has them.
+            Numeric columns. Limits and cells find any other column in ``scores`` too.
         gain_per, loss_per : {column: {class: {action: number}}}, optional
             Added per unit of that column.
         """
         scores = collected(scores)
         if classes is None:
             mentioned = [stakes.get("gain"), stakes.get("loss"), prior]
-            classes = _infer_classes(scores, labels, [groups, weights], mentioned)
+            classes = infer_classes(scores, labels, [groups, weights, counts], mentioned)
         names = names_of(classes, "classes", MAX_CLASSES)
-        features = Features(len(names), tuple((name,) for name in amount_names(gain_per, loss_per)))
-        group = [] if groups is None else [groups if isinstance(groups, str) else "group"]
-        columns = {"labels": labels, "groups": groups, "weights": weights, "amounts": amounts}
-        if is_dask(scores):
-            source = dask_scores(scores, names, features, group, columns)
-        else:
-            sample = read_sample(scores, names, features.amounts, group, **columns)
-            if sample.scores.size <= _COPIED_NUMBERS:
-                sample = replace(sample, scores=frozen(sample.scores))
-            source = Scores.of(sample, names, features)
-        if isinstance(groups, str):
-            source = replace(source, titles={"group": groups})
-        return cls.build(names, source, prior, True, gain_per=gain_per, loss_per=loss_per, **stakes)
+        per = gain_per or loss_per
+        amount = str(next(iter(per))) if isinstance(per, Mapping) and len(per) == 1 else "amount"
+        columns = {"labels": labels, "weights": weights, "counts": counts, "amounts": amounts}
+        given = Given.of(scores, names, amount, groups, **columns)
+        return cls.build(names, given, prior, True, gain_per=gain_per, loss_per=loss_per, **stakes)
+
+    @classmethod
+    def from_values(
+        cls,
+        rows: Any,
+        *,
+        groups: Any = None,
+        weights: Any = None,
+        counts: Any = None,
+        **stakes: Unpack[Stakes],
+    ) -> Problem:
+        """From rows with no classes, whose columns hold each action's predicted gain and costs.
+
+        Parameters
+        ----------
+        rows : dict of columns, or frame; also from Dask
+        gain, loss : {action: cell}
+            A cell is a number, a column, or a sum such as ``"lift - 0.5 * cost"``.
+        groups, weights, counts
+            As for `from_scores`.
+
+        Examples
+        --------
+        >>> rows = {"lift": [3.0, 1.0, 2.0], "cost": [2.0, 2.0, 1.0]}
+        >>> problem = Problem.from_values(
+        ...     rows, gain={"none": 0, "call": "lift"}, quantities={"spend": {"call": "cost"}}
+        ... )
+        >>> lpd.solve(problem, limits="total(spend) <= 3").rule.decide(rows).tolist()
+        ['call', 'none', 'call']
+        """
+        given = Given.of(
+            collected(rows), (), "", groups, weights=weights, counts=counts, amounts=None
+        )
+        return cls.build((), given, None, True, **stakes)
 
     @classmethod
     def from_densities(
@@ -243,7 +280,14 @@ class Problem:
 
     @cached_property
     def class_mass(self) -> Array:
-        return frozen(self.mass[:, : len(self.classes)].sum(axis=0))
+        return frozen(self.mass[:, : self.features.classes].sum(axis=0))
+
+    @property
+    def volume(self) -> float | None:
+        """The rows that a total speaks of."""
+        if self.stated_volume is None and isinstance(self.source, Scores):
+            return float(self.class_mass.sum())
+        return self.stated_volume
 
     @cached_property
     def prior(self) -> Array | None:
@@ -272,20 +316,23 @@ class Problem:
             names = listing(self.classes[index] for index in absent)
             raise InputError(f"{place}: the data have no case of the class {names}")
 
-    def by_group(self, wanted: bool) -> Problem:
-        """The same problem with a stratum for each group, if it has groups and they are wanted."""
-        source, axes = self.source, []
-        if wanted and isinstance(source, Scores) and source.group in source.groups:
-            axes = [Axis(source.group, source.groups[source.group])]
-        features = replace(self.features, axes=tuple(axes))
-        return self if features == self.features else replace(self, features=features)
+    @cached_property
+    def least_loss(self) -> Array:
+        """Each class's expected loss if the class were known, times its weight: (classes,)."""
+        if not self.payoff.factors:
+            return self.loss[: self.features.classes].min(axis=1) * self.class_mass
+        assert isinstance(self.source, Scores)
+        if self.source.least_loss is not None:
+            return self.source.least_loss
+        each = partial(passes.least_by_component, self.features.classes, self.loss)
+        return self.source.over_blocks(self.features, each)[0]
 
     def with_source(self, source: Source) -> Problem:
         return replace(self, source=source)
 
     def columns(self) -> notebook.Columns:
-        columns: dict[str, Any] = {"class": self.classes}
-        if self.prior is not None:
+        columns: dict[str, Any] = {"class": self.classes or ["any"]}
+        if self.classes and self.prior is not None:
             columns["prior"] = self.prior
         for factor, table in self.payoff.quantity.items():
             unit = "".join(f" per {name}" for name in factor)
@@ -304,10 +351,8 @@ class Problem:
         return notebook.html_table(repr(self), self.columns())
 
     def __repr__(self) -> str:
-        return (
-            f"<Problem: {self.source!r}; classes {listing(self.classes, 5)}; "
-            f"actions {listing(self.actions, 5)}>"
-        )
+        classes = f"classes {listing(self.classes, 5)}; " if self.classes else ""
+        return f"<Problem: {self.source!r}; {classes}actions {listing(self.actions, 5)}>"
 
 
 def _read_table(
@@ -338,37 +383,3 @@ def _read_table(
 
 def _source(measurements: Names, table: Array) -> Table:
     return Table(measurements, Block(frozen(table.T), np.ones(len(measurements))))
-
-
-def complete_classes(named: list[Any], mentioned: Iterable[Any]) -> list[Any]:
-    """The classes of the score columns. A lone column's counterpart is named by ``mentioned``."""
-    if len(named) != 1:
-        return named
-    others = (name for name in mentioned if match_name(name, named) is None)
-    return [next(others, f"not {named[0]}"), named[0]]
-
-
-def _infer_classes(scores: Any, labels: Any, columns: list[Any], tables: list[Any]) -> list[Any]:
-    mentioned = [name for table in tables if isinstance(table, Mapping) for name in table]
-    seen: list[Any] = []
-    if labels is not None:
-        seen = list(Coded.of(named_column(scores, labels, "labels"), "labels").names)
-    titles = column_titles(scores)
-    name = getattr(scores, "name", None)
-    if titles is None and not seen and score_classes([name]) not in ([], ["0"], ["1"]):
-        titles = [name]
-    if titles is not None:
-        used = [column for column in (labels, *columns) if isinstance(column, str)]
-        named = score_classes(titles) or [title for title in titles if title not in used]
-        # The column p_1 stands for the label 1, whose type is kept.
-        typed = seen or mentioned
-        found = match_names(named, typed)
-        named = [name if at is None else typed[at] for name, at in zip(named, found, strict=True)]
-        return complete_classes(named, seen + mentioned)
-    shape = scores.shape if hasattr(scores, "shape") else np.array(scores, object).shape
-    count = shape[1] if len(shape) > 1 else 2
-    if not seen:
-        return list(range(count))
-    if len(seen) != count or len({isinstance(name, str) for name in seen}) > 1:
-        raise InputError(f"classes: name the class of each of the {count} score columns, in order")
-    return sorted(seen)

@@ -2,27 +2,78 @@
 
     value in group g  =  sum_s <numerator, T[s]>  /  sum_s <denominator, T[s]>   over its strata s,
 
-for the tally T. A plain measure has one group, and a gap compares several. Solvers see only this.
+for the tally T. A plain measure has one group, and a gap or ratio compares several. The denominator
+of a total is summed over all the strata instead. Solvers see measures in this form alone.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
-from lpdecide.model.measures import Limit, Measure
+from lpdecide.model.features import Quantity
+from lpdecide.model.measures import Limit, Measure, Parity, Rate, Single
+from lpdecide.model.payoff import Payoff
 from lpdecide.model.problem import Problem
+from lpdecide.model.quantities import times
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import listing, printable
+from lpdecide.util.tables import Names
+from lpdecide.util.text import find_name, listing, printable
+
+
+def parts_of(measure: Single, classes: Names, payoff: Payoff) -> tuple[Quantity, Array]:
+    """What is counted, and the pairs (classes, actions) that it is counted among."""
+    place, actions = printable(measure), payoff.actions
+    needs_none = measure.kind in ("share", "count", "mean", "total") and measure.other is None
+    if not (classes or needs_none):
+        raise InputError(f"{place}: it speaks of classes, and values have none")
+    if isinstance(measure, Rate):
+        rate = replace(measure, kind="accuracy") if measure.kind == "macro_f1" else measure
+        event, given = rate.events(classes or (None,), actions)
+        return {(): event.astype(float)}, given.astype(float)
+    everything = np.ones((len(classes) or 1, len(actions)))
+    if measure.kind == "count":
+        taken = np.arange(len(actions)) == find_name(measure.name, actions, "action", place)
+        quantity: Quantity = {(): everything * taken}
+    else:
+        quantity = payoff.named(measure.name, place)
+    if measure.other is None:
+        return quantity, everything
+    own = np.eye(len(classes))[:, [find_name(measure.other, classes, "class", place)]]
+    return times(quantity, None, own), everything * own if measure.kind == "mean" else everything
+
+
+def depends_on_prior(measure: Measure, problem: Problem) -> bool:
+    given = parts_of(measure.base, problem.classes, problem.payoff)[1]
+    return given.any(axis=1).sum() > 1 and measure.base.kind != "balanced_accuracy"
+
+
+def measure_value(problem: Problem, measure: Measure, tally: Array) -> float | None:
+    """None where it is undefined."""
+    if measure.kind != "macro_f1":
+        return Quotient.of(problem, measure).value(tally)
+    scores = [quotient.value(tally) for quotient in f1_scores(problem, measure)]
+    defined = [score for score in scores if score is not None]
+    return sum(defined) / len(defined) if defined else None
+
+
+def f1_scores(problem: Problem, macro: Measure) -> list[Quotient]:
+    return [Quotient.of(problem, macro.changed(kind="f1", name=name)) for name in problem.classes]
 
 
 @dataclass(frozen=True, eq=False)
 class Quotient:
-    """The tables are (D, actions). ``strata`` lists those that count, each with its ``group``."""
+    """``strata`` lists those that count, each with its ``group``, a position among the ``names``.
+
+    The tables are (D, actions), or have a first axis like ``strata``.
+    """
 
     problem: Problem
     measure: Measure
@@ -30,72 +81,164 @@ class Quotient:
     denominator: Array
     strata: Array
     group: Array
+    names: tuple[Hashable, ...]
 
     @staticmethod
     def of(problem: Problem, measure: Measure) -> Quotient:
-        event, given = measure.base.events(problem.classes, problem.actions)
-        # A rate given one class needs no prior, and keeps its precision when that class is rare.
-        one_class = given.any(axis=1).sum() == 1
-        unit = problem.per_class if one_class else problem.per_unit(printable(measure))
-        top, bottom = (problem.features.table({(): p * unit[:, None]}) for p in (event, given))
-        strata = np.arange(problem.features.strata)
-        group = strata if measure.is_parity else np.zeros_like(strata)
-        return Quotient(problem, measure, top, bottom, strata, group)
+        base, features, place = measure.base, problem.features, printable(measure)
+        counted, given = parts_of(base, problem.classes, problem.payoff)
+        # A measure given one class needs no prior, and keeps its precision when that class is rare.
+        unit = problem.per_class
+        if given.any(axis=1).sum() > 1 and base.kind != "balanced_accuracy":
+            unit = problem.per_unit(place) if base.prior is None else unit * base.prior
+        if base.kind in ("total", "count"):
+            if problem.volume is None:
+                raise InputError(f"{place}: give a volume, the number of units that it speaks of")
+            counted = times(counted, None, problem.volume)
+        weight = None
+        if base.weight is not None:
+            weight = features.amounts[find_name(base.weight, features.amounts, "column", place)]
+        top = features.table(times(counted, weight, unit[:, None]))
+        bottom = features.table(times({(): given}, weight, unit[:, None]))
+        quotient = Quotient(problem, measure, top, bottom, *_groups(problem, measure))
+        return quotient.balanced() if base.kind == "balanced_accuracy" else quotient
+
+    def balanced(self) -> Quotient:
+        """With the classes that occur in a group counting alike there."""
+        features = self.problem.features
+        shape = len(self.strata), -1, features.classes
+        mass = (self.problem.mass[self.strata] * self.denominator[:, 0]).reshape(shape).sum(axis=1)
+        in_group = np.zeros((len(self.names), features.classes))
+        np.add.at(in_group, self.group, mass)
+        unit = 1 / np.where(in_group > 0, in_group, np.inf)[self.group]
+        unit = np.tile(unit, features.size // features.classes)[:, :, None]
+        return replace(self, numerator=self.numerator * unit, denominator=self.denominator * unit)
+
+    @property
+    def is_total(self) -> bool:
+        return self.measure.base.kind in ("total", "count")
 
     def sums(self, table: Array, tally: Array) -> Array:
         """The product of a table with the tally, in each group."""
-        return np.bincount(self.group, (tally[self.strata] * table).sum(axis=(1, 2)))
+        products = (tally[self.strata] * table).sum(axis=(1, 2))
+        return np.bincount(self.group, products, len(self.names))
+
+    def denominators(self, tally: Array) -> Array:
+        if self.is_total:
+            return np.full(len(self.names), (tally * self.denominator).sum())
+        return self.sums(self.denominator, tally)
 
     def spread(self, table: Array) -> Array:
-        """A table (D, actions) on the measure's strata, as one for all the strata."""
-        if len(self.strata) == self.problem.features.strata:
+        """A table on the measure's strata, as one for all the strata."""
+        if table.ndim == 2 and len(self.strata) == self.problem.features.strata:
             return table[None]
         full = np.zeros(self.problem.shape)
         full[self.strata] = table
         return full
 
+    def by_group(self, tally: Array) -> Array:
+        """The value in each group, which is NaN where its denominator is empty."""
+        bottom = self.denominators(tally)
+        return self.sums(self.numerator, tally) / np.where(bottom > 0, bottom, np.nan)
+
     def value(self, tally: Array) -> float | None:
         """None where a denominator is empty. A group with no rows at all is left out."""
-        present = np.bincount(self.group, tally[self.strata].any(axis=(1, 2))) > 0
-        top, bottom = (self.sums(t, tally)[present] for t in (self.numerator, self.denominator))
-        if not (bottom.all() and len(bottom)):
+        present = np.bincount(self.group, tally[self.strata].any(axis=(1, 2)), len(self.names)) > 0
+        values = self.by_group(tally)[present | self.is_total]
+        return None if np.isnan(values).any() else self.combined(values)
+
+    def combined(self, values: Array) -> float | None:
+        if not len(values) or (self.measure.kind == "ratio" and values.max() <= 0):
             return None
-        return float(np.ptp(top / bottom) if self.measure.is_parity else top[0] / bottom[0])
+        if self.measure.kind == "ratio":
+            return float(values.min() / values.max())
+        return float(np.ptp(values) if self.measure.kind == "gap" else values[0]) + 0.0
+
+    @cached_property
+    def signed(self) -> bool:
+        """Whether some row can add to the numerator, and another take from it."""
+        base, problem = self.measure.base, self.problem
+        if isinstance(base, Rate):
+            return False
+        counted = parts_of(base, problem.classes, problem.payoff)[0]
+        amounts = getattr(problem.source, "amounts", {})
+        columns = {name for factor, table in counted.items() if table.any() for name in factor}
+        negative = any(name not in amounts or amounts[name].signed for name in columns)
+        return negative or self.numerator.min() < 0 < self.numerator.max()
+
+    @cached_property
+    def scale(self) -> float:
+        """The size of a typical value: 1 for a rate, and otherwise that of the terms in a row."""
+        base, problem = self.measure.base, self.problem
+        if isinstance(base, Rate):
+            return 1.0
+        amounts = getattr(problem.source, "amounts", {})
+        size = sum(
+            np.abs(table).max() * math.prod(amounts[n].size for n in factor if n in amounts)
+            for factor, table in parts_of(base, problem.classes, problem.payoff)[0].items()
+        )
+        return float(size * ((problem.volume or 1) if self.is_total else 1)) or 1.0
+
+    def size(self, bound: float) -> float:
+        """The scale on which a bound must hold. Where terms cancel, their rounding sets a floor."""
+        return max(abs(bound), tol.CANCELLING * self.scale if self.signed else 0)
 
     def fixed_denominators(self) -> Array:
         """The denominator in each group, for a measure where the rule cannot change it."""
         problem, place = self.problem, printable(self.measure)
-        totals = np.bincount(self.group, problem.mass[self.strata] @ self.denominator[:, 0])
+        first_action = replace(self, denominator=self.denominator[..., :1])
+        totals = first_action.denominators(problem.mass[:, :, None])
+        if totals.all():
+            return totals
+        given = parts_of(self.measure.base, problem.classes, problem.payoff)[1][:, 0] > 0
         if not totals.any():
-            needed = self.measure.base.events(problem.classes, problem.actions)[1][:, 0]
-            problem.require_classes(needed, place)
+            problem.require_classes(given, place)
+        kind = (
+            "weight"
+            if given.all()
+            else f"row of the class {listing(np.array(problem.classes, object)[given])}"
+        )
+        if self.measure.is_parity and totals.any():
+            groups = listing(self.names[index] for index in np.flatnonzero(totals == 0))
+            raise InputError(f"{place}: the group {groups} has no {kind}; min_rows=1 leaves it out")
+        if self.measure.base.segment:
             raise InputError(
-                f"{place}: it is undefined, since the prior gives those classes no weight"
+                f"{place}: those rows have no {kind}; with =*, min_rows=1 leaves them out"
             )
-        if self.measure.is_parity and not problem.features.axes:
-            raise InputError(f"{place}: a gap needs scores with groups, and none are given")
-        if not totals.all():
-            names = problem.features.axes[0].values
-            groups = listing(names[index] for index in np.flatnonzero(totals == 0))
-            classes = listing(problem.classes[c] for c in np.flatnonzero(self.denominator[:, 0]))
-            raise InputError(f"{place}: the group {groups} has no row of the class {classes}")
-        return totals
+        raise InputError(
+            f"{place}: it is undefined, since its classes have no weight under the prior"
+        )
 
     def capped(self, limit: Limit) -> tuple[Array, float]:
         """The limit as <table, T> <= bound <denominator, T>.
 
-        A floor near 1 becomes a small cap on the complement, where floats are far more exact.
+        A rate's floor near 1 becomes a small cap on the complement, where floats are more exact.
         """
         if limit.sense == "<=":
             return self.numerator, limit.bound
-        if limit.bound < 0.5:
+        if limit.bound < 0.5 or not self.measure.is_rate:
             return -self.numerator, -limit.bound
         return self.denominator - self.numerator, float(1 - Decimal(repr(limit.bound)))
 
     def meets(self, limit: Limit, tally: Array) -> bool:
-        """An undefined measure breaks no limit. The size of a gap's bound is 1."""
+        """What is undefined breaks no limit. Groups are compared on the measure's own scale."""
         if self.measure.is_parity:
-            return tol.is_met((self.value(tally) or 0) - limit.bound, 1)
-        table, bound = self.capped(limit)
-        cap = bound * self.sums(self.denominator, tally)[0]
-        return tol.is_met(self.sums(table, tally)[0] - cap, abs(cap))
+            values = self.by_group(tally)
+            value = self.combined(values[~np.isnan(values)])
+            size = self.scale if self.measure.kind == "gap" else 1
+            return value is None or tol.is_met(-limit.slack(value), size)
+        (table, bound), bottom = self.capped(limit), self.denominators(tally)[0]
+        return tol.is_met(self.sums(table, tally)[0] - bound * bottom, self.size(bound) * bottom)
+
+
+def _groups(problem: Problem, measure: Measure) -> tuple[Array, Array, tuple[Hashable, ...]]:
+    features, place = problem.features, printable(measure)
+    strata = np.ravel(features.within(measure.base.segment, place))
+    if not isinstance(measure, Parity):
+        return strata, np.zeros_like(strata), (None,)
+    axis = features.axis(measure.by or getattr(problem.source, "group", ""), place)
+    values, left_out = features.axes[axis].values, set(measure.left_out)
+    position = np.unravel_index(strata, features.grid.shape)[axis]
+    kept = np.array([value not in left_out for value in values] + [False])[position]
+    present, group = np.unique(position[kept], return_inverse=True)
+    return strata[kept], group, tuple(values[at] for at in present)

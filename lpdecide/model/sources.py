@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,10 +18,11 @@ from lpdecide.model.sample import Coded, Sample
 from lpdecide.util.arrays import Array, slices
 from lpdecide.util.parallel import on_threads, on_workers
 from lpdecide.util.tables import Names
+from lpdecide.util.text import listing
 
 MAX_GROUPS = 2_000
 MAX_LOADED_NUMBERS = 200_000_000
-_PART_NUMBERS = 2**18
+_RUN_NUMBERS, _PART_NUMBERS = 2**17, 2**18
 
 SamplePass = Callable[[Sample], tuple[Any, ...]]
 
@@ -29,6 +30,22 @@ SamplePass = Callable[[Sample], tuple[Any, ...]]
 class Source(Protocol):
     def mass(self, features: Any) -> Array:
         """The total of each feature in each stratum: (strata, D)."""
+
+
+class Origin(Protocol):
+    """A file or frame, from which more columns can be read."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores: ...
+
+
+class Amount(NamedTuple):
+    """The survey of a numeric column: its mean size, and whether any value is below 0."""
+
+    size: float
+    signed: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +71,14 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Rows of scores, in parts.
+    """Rows of scores, or of values, in parts.
 
     Without ``load`` the only part is a `Sample` in memory. With it, ``load(part)`` reads one, so
     that no more than a few parts are in memory at a time. Rows that were only counted have none.
 
     ``known`` is the mass of some features, and ``groups`` has the values of each column of names.
     ``titles`` names the columns that gave the label, group and weight, for a rule to find again.
+    Rows that were only counted may also keep their `Problem.least_loss` and their `counts`.
     """
 
     parts: Sequence[Any]
@@ -70,11 +88,15 @@ class Scores:
     labelled: bool = False
     groups: Mapping[str, Names] = field(default_factory=dict)
     titles: Mapping[str, str] = field(default_factory=dict)
+    amounts: Mapping[str, Amount] = field(default_factory=dict)
+    origin: Origin | None = None
+    least_loss: Array | None = None
+    counted: Array | None = None
 
     @staticmethod
-    def of(sample: Sample, classes: Names, features: Features) -> Scores:
+    def of(sample: Sample, classes: Names) -> Scores:
         """Check rows that are in memory."""
-        surveyed = Scores.survey([sample], None, classes, features)
+        surveyed = Scores.survey([sample], None, classes, list(sample.amounts))
         sample = sample.counted()
         groups = {
             column: Coded(names, sample.groups[column].among(names, column, sample.where))
@@ -87,23 +109,56 @@ class Scores:
         parts: Sequence[Any],
         load: Callable[[Any], Sample] | None,
         classes: Names,
-        features: Features,
+        amounts: Sequence[str],
     ) -> Scores:
         """Check every row, and find the groups and the mass, in one pass."""
+        features = Features(len(classes) or 1, tuple((name,) for name in amounts))
         found = _total(partial(_survey, classes, features), parts, load, features)
         if not found or not found[0]:
-            raise InputError("scores: there are no rows, or none has any weight")
-        rows, labelled, mass, seen = found
+            raise InputError("there are no rows, or none has any weight")
+        rows, labelled, mass, sums, seen = found
         groups = {
-            column: _checked_groups({name for part in seen for name in part[column]})
+            column: tuple(sorted({name for part in seen for name in part[column]}, key=str))
             for column in seen[0]
         }
-        return Scores(parts, load, rows, (features, mass), bool(labelled), groups)
+        sizes = {
+            n: Amount(size / rows, below > 0)
+            for n, (size, below) in zip(amounts, sums, strict=True)
+        }
+        return Scores(parts, load, rows, (features, mass), bool(labelled), groups, amounts=sizes)
 
     @property
     def group(self) -> str:
         """The column that a gap compares, unless it names another."""
         return self.titles.get("group", "group")
+
+    def with_columns(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
+        """The same rows, read again if they lack one of these columns."""
+        if not self.parts or (
+            set(amounts) <= set(self.amounts) and set(groups) <= set(self.groups)
+        ):
+            return self
+        if self.origin is None:
+            raise InputError(f"the rows lack one of the columns {listing([*amounts, *groups])}")
+        more = (
+            [*{**self.amounts, **dict.fromkeys(amounts)}],
+            [*{**self.groups, **dict.fromkeys(groups)}],
+        )
+        wider = self.origin.read(*more)
+        size = self.known[0].size
+        if wider.rows != self.rows or not np.allclose(
+            wider.known[1][:, :size], self.known[1].sum(0)
+        ):
+            raise InputError("the rows have changed since the problem was made; make it again")
+        return wider
+
+    def counts(self, features: Features) -> Array:
+        """How many rows of each class each stratum has, whatever they weigh: (strata, classes)."""
+        if not self.parts:
+            return (
+                self.mass(features)[:, : features.classes] if self.counted is None else self.counted
+            )
+        return self.total(partial(counts_in, features))[0]
 
     def mass(self, features: Features) -> Array:
         if features == self.known[0]:
@@ -135,7 +190,8 @@ class Scores:
         return self.parts[0] if self.load is None else Sample.join(self.total(_kept)[0])
 
     def __repr__(self) -> str:
-        return f"{self.rows:,} {'labelled ' if self.labelled else ''}rows of scores"
+        kind = "scores" if self.known[0].classes > 1 else "values"
+        return f"{self.rows:,} {'labelled ' if self.labelled else ''}rows of {kind}"
 
 
 def _total(
@@ -156,7 +212,11 @@ def _total_of_part(
     function: SamplePass, load: Callable[[Any], Sample] | None, features: Features, part: Any
 ) -> tuple[Any, ...]:
     sample = part if load is None else load(part)
-    return _added(function(sample[rows]) for rows in slices(len(sample), features.size))
+    # A run is no smaller than the tally that it yields, so that many strata cost no more per row.
+    runs = slices(
+        len(sample), features.size, max(_RUN_NUMBERS, 8 * features.strata * features.size)
+    )
+    return _added(function(sample[rows]) for rows in runs)
 
 
 def _added(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
@@ -191,13 +251,19 @@ def _survey(classes: Names, features: Features, sample: Sample) -> tuple[Any, ..
         column: [coded.names[at] for at in np.flatnonzero(np.bincount(coded.index))]
         for column, coded in sample.groups.items()
     }
-    return len(sample), sample.labels is not None, features.truth(sample).mass(1), [seen]
+    columns = (sample.amounts[name] for name in features.amounts)
+    sums = np.array([[np.abs(column).sum(), (column < 0).sum()] for column in columns])
+    return len(sample), sample.labels is not None, features.truth(sample).mass(1), sums, [seen]
 
 
-def _checked_groups(names: set[Any]) -> Names:
-    if len(names) > MAX_GROUPS:
+def counts_in(features: Features, sample: Sample) -> tuple[Array]:
+    plain = replace(features, factors=())
+    return (plain.truth(replace(sample, weights=sample.counts)).mass(features.strata),)
+
+
+def require_few(column: str, values: Names) -> None:
+    if len(values) > MAX_GROUPS:
         raise InputError(
-            f"groups: there are {len(names):,}, over the limit of {MAX_GROUPS:,}; "
-            "is that the right column?"
+            f"groups: {listing([column])} has {len(values):,} values, over the limit of "
+            f"{MAX_GROUPS:,}; is that the right column?"
         )
-    return tuple(sorted(names, key=str))

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from lpdecide.errors import LpdecideError
 from lpdecide.model.sources import Table
 from lpdecide.plot import style
-from lpdecide.sweeps import Sweep
-from lpdecide.util.text import percent
+from lpdecide.results.summary import is_rate
+from lpdecide.sweeps.result import Sweep
 
 # A longer table has more corners than the eye can tell from the line through the steps.
 _MOST_MEASUREMENTS = 30
@@ -41,11 +41,12 @@ def frontier(sweep: Sweep, ax: Axes | None = None) -> Axes:
             if chosen.value is not None:
                 (mark,) = ax.plot(chosen.bound, chosen.value, **style.STAR)
                 outcome = sweep.figure(chosen.value)
-            entries.append((mark, f"chosen: {percent(chosen.bound)}\n({outcome})"))
+            entries.append((mark, f"chosen: {limit.measure.shown(chosen.bound)}\n({outcome})"))
         side = "at most" if limit.sense == "<=" else "at least"
         style.name_axes(ax, f"{limit.measure} {side}", sweep.objective_name)
-        ax.xaxis.set_major_formatter(style.percentages())
-        if sweep.goal.objective.measure is not None:
+        if limit.measure.is_rate:
+            ax.xaxis.set_major_formatter(style.percentages())
+        if is_rate(sweep):
             ax.yaxis.set_major_formatter(style.percentages())
         ax.grid(alpha=0.25)
         style.legend(ax, entries)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
+from lpdecide.errors import InputError
 from lpdecide.plot import style
 from lpdecide.plot.names import labels
 from lpdecide.results.evaluation import Evaluation
@@ -31,6 +32,8 @@ def confusion(result: Evaluation, ax: Axes | None = None) -> Axes:
     ax : matplotlib Axes, optional
     """
     problem = style.expect(result, Evaluation, "confusion").problem
+    if not problem.classes:
+        raise InputError("confusion: the table is by class, and values have none")
     with style.canvas(ax, "What is done with each true class (% of the class)") as ax:
         _heat_map(ax, result.given_class, problem.classes, problem.actions, "true class")
     return ax

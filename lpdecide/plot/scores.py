@@ -43,7 +43,7 @@ def score_name(problem: Problem) -> str:
 def draw_scores(rule: Rule, problem: Problem, ax: Axes) -> None:
     """The rule itself where two axes can hold it, and otherwise what it does on the rows."""
     amounts, groups = rule.spec.features.amounts, rule.spec.groups
-    across = score_name(problem)
+    across = score_name(problem) if problem.classes else "best gain beyond the first action's"
     if len(rule.classes) == 2 and not amounts and len(groups) <= _MOST_GROUPS:
         entries, up = _lanes(rule, problem, ax), "group" if groups else "probability of the action"
     elif len(rule.classes) == 2 and len(amounts) == 1 and not groups:
@@ -68,7 +68,7 @@ def _lanes(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
     count = len(groups) or 1
     entries: dict[int, Any] = {}
     for at in range(count):
-        shares = rule.probabilities(scores, groups=[groups[at]] * len(scores) if groups else None)
+        shares = rule.probabilities(scores, groups=_in_stratum(rule, at, len(scores)))
         starts = np.flatnonzero(np.append(True, np.diff(shares, axis=0).any(axis=1)))
         margin = 0.06 * bool(groups)
         lane = ((count - at - 1 + margin) / count, (count - at - margin) / count)
@@ -81,6 +81,12 @@ def _lanes(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
     else:
         ax.yaxis.set_major_formatter(style.percentages())
     return style.area_legend([*map(entries.get, range(len(rule.actions)))], rule.actions)
+
+
+def _in_stratum(rule: Rule, stratum: int, rows: int) -> dict[str, list[Any]]:
+    features = rule.spec.features
+    pairs = zip(features.axes, np.unravel_index(stratum, features.grid.shape), strict=True)
+    return {axis.column: [(*axis.values, "\0other")[at]] * rows for axis, at in pairs}
 
 
 def _against_amount(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
@@ -100,9 +106,10 @@ def _against_amount(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, s
 
 
 def _on_rows(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
-    rows = _some_rows(problem, _MOST_ROWS)
     assert isinstance(rule.reader, ScoreReader)
-    shares, names = rule.reader.on(rule.form, problem)(rows), list(rule.actions)
+    source, decide = rule.reader.on(rule.form, problem)
+    rows = _some_rows(problem.with_source(source), _MOST_ROWS)
+    shares, names = decide(rows), list(rule.actions)
     right = right_actions(problem.classes, rule.actions)
     if len(names) > _MOST_ACTIONS and right.any():
         assigns = right.any(axis=0)
@@ -113,6 +120,9 @@ def _on_rows(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
         names = ["the top-scoring class", "another class", *rest]
     # Scores crowd near 0 and 1, so the bars are cut at quantiles.
     score = leading_score(rows)[0]
+    if not problem.classes:
+        losses = problem.features.unweighted(rows).costs(problem.loss[None])
+        score = losses[0] - losses.min(axis=0)
     edges = np.unique(np.quantile(score, np.linspace(0, 1, _BINS + 1), method="nearest"))
     place = np.searchsorted(edges[1:-1], score, "right")
     weight = 1 if rows.weights is None else rows.weights

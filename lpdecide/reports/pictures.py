@@ -47,9 +47,9 @@ def _candidates(solution: Solution) -> Iterator[tuple[str, Plot]]:
     yield "The decision above, as a picture.", plot.rule
     for limit in _worth_sweeping(solution):
         yield f"What a tighter or looser bound than {limit} would give.", partial(_frontier, limit)
-    rows = ", on the fitted rows" * solution.problem.labelled
+    rows = ", on the fitted rows" if solution.problem.labelled else ""
     yield f"The confusion table{rows}. Each row sums to 100%.", plot.confusion
-    if solution.goal.objective.measure is None:
+    if solution.goal.objective.kind in ("bayes", "maximin"):
         yield (
             "Each rule is a straight line. The envelope is the best that a known prior allows, "
             "without limits.",
@@ -68,6 +68,8 @@ def _worth_sweeping(solution: Solution) -> list[Limit]:
     goal = solution.goal
     if solution.value_under is None or goal.confidence is not None:
         return []
+    if any(measure.is_parity and measure.is_fractional for measure in goal.measures):
+        return []
     priced = sorted((r for r in solution.limits if r.price), key=lambda r: -(r.price or 0))
     return [] if goal.deterministic else [result.limit for result in priced[:_MOST_FRONTIERS]]
 
@@ -77,6 +79,8 @@ def _frontier(limit: Limit, solution: Solution, ax: Axes) -> Axes:
     tightest = 0 if limit.sense == "<=" else 1
     reach = min(1, 3 * abs(limit.bound - tightest) or 0.3)
     low, high = sorted([tightest, abs(tightest - reach)])
+    if not limit.measure.is_rate:
+        low, high = sorted([0, (3 if limit.sense == "<=" else 1.5) * limit.bound or 1])
     case = Case(replace(solution.problem, name=None), solution.goal)
     swept = sweep(case, f"{limit.measure} {limit.sense} {low:.15g}..{high:.15g}", _STEPS)
     return plot.frontier(swept, ax)

@@ -8,6 +8,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from lpdecide.api import Solver
 from lpdecide.errors import InfeasibleError, LpdecideError
+from lpdecide.model.binding import bind
 from lpdecide.model.goal import Case, Goal
 from lpdecide.model.measures import Limit
 from lpdecide.results.figures import Clash
@@ -19,7 +20,8 @@ _MOST_ROUNDS = 10
 
 def repairs(case: Case, conflict: Sequence[Clash]) -> list[Solution]:
     """For each clashing limit, the solution once that one gives way as little as it must."""
-    solver, goal = Solver(case.problem), replace(case.goal, baseline=None)
+    problem, goal = bind(case.problem, replace(case.goal, baseline=None))
+    solver = Solver(problem)
     found = (_repaired(solver, goal, clash) for clash in conflict[:_MOST_REPAIRS])
     return list({solution.goal.limits: solution for solution in found if solution}.values())
 
@@ -47,7 +49,10 @@ def _loosened(limit: Limit, reachable: float) -> Limit:
     # The last digits are noise, unless they are all that the limit misses by.
     cleaned = f"{reachable:.12g}"
     exact = cleaned if limit.slack(float(cleaned)) < 0 else repr(reachable)
-    bound = min(max(float(Context(4, rounding).create_decimal(exact)), 0), 1)
+    bound = float(Context(4, rounding).create_decimal(exact))
+    if not limit.measure.is_rate:
+        return limit.at(bound)
+    bound = min(max(bound, 0), 1)
     return Limit(
         limit.measure, limit.sense, bound, f"{limit.measure} {limit.sense} {100 * bound:.4g}%"
     )

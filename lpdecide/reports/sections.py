@@ -13,6 +13,7 @@ from lpdecide import tolerances as tol
 from lpdecide.api import Solver
 from lpdecide.batch import Outcome
 from lpdecide.errors import LpdecideError
+from lpdecide.model.binding import bind
 from lpdecide.model.goal import Case
 from lpdecide.model.measures import Limit, right_actions
 from lpdecide.model.sources import Scores
@@ -22,7 +23,7 @@ from lpdecide.results import summary
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.results.figures import Clash, LimitResult
 from lpdecide.results.solution import Solution
-from lpdecide.util.text import figure, percent, percent_beside, shown
+from lpdecide.util.text import figure, percent, shown
 
 # The first row holds the titles.
 Rows = list[list[str]]
@@ -83,6 +84,8 @@ class Section:
     limits: Rows | None = None
     new_rows: Rows | None = None
     pictures: Sequence[Picture] = ()
+    quantities: Rows | None = None
+    groups: Sequence[Rows] = ()
     classes: Rows | None = None
     proof: Sequence[str] = ()
 
@@ -111,7 +114,9 @@ def _section(outcome: Outcome, with_plots: bool) -> Section:
         limits=_limits(solution) if solution.limits else None,
         new_rows=_new_rows(solution, solution.held_out) if solution.held_out else None,
         pictures=pictures_of(solution) if with_plots else (),
-        classes=_classes(solution),
+        quantities=summary.quantity_rows(solution),
+        groups=[_capped(rows) for rows in summary.group_rows(solution)],
+        classes=_classes(solution) if solution.problem.classes else None,
         proof=[summary.proof_words(solution), *solution.notes],
     )
 
@@ -147,9 +152,7 @@ def _tiles(solution: Solution) -> list[Tile]:
         text, remark = summary.objective_figure(solution, value), ""
         if value is not None and solution.value is not None:
             lead = solution.goal.objective.sign(solution.problem) * (value - solution.value)
-            size = (
-                figure(abs(lead)) if solution.goal.objective.measure is None else _points(abs(lead))
-            )
+            size = _points(abs(lead)) if summary.is_rate(solution) else figure(abs(lead))
             remark = f"{'better' if lead > 0 else 'worse'} by {size}"
             if abs(lead) <= tol.OPTIMAL * abs(value):
                 remark = "the same"
@@ -172,13 +175,18 @@ def _points(difference: float) -> str:
 
 def _limits(solution: Solution) -> Rows:
     def row(index: int, result: LimitResult) -> list[str]:
-        slack = "-" if result.slack is None else _points(result.slack)
-        if result.slack is not None and result.slack <= tol.OPTIMAL_INTEGRATED * result.limit.bound:
+        measure = result.limit.measure
+        slack = (
+            "-" if result.slack is None else (_points if measure.is_rate else figure)(result.slack)
+        )
+        if result.slack is not None and result.slack <= tol.OPTIMAL_INTEGRATED * abs(
+            result.limit.bound
+        ):
             slack = "none"
         price = summary.price_words(solution, index) or "-"
         if result.price == 0 and solution.status == "optimal":
             price = "loosening it a little gains nothing"
-        return [str(result.limit), percent(result.value), slack, price]
+        return [str(result.limit), measure.shown(result.value), slack, price]
 
     rows = starmap(row, enumerate(solution.limits))
     return _capped([["Limit", "This rule", "Slack", "Price"], *rows])
@@ -224,7 +232,7 @@ def _classes(solution: Solution) -> Rows:
 def _clash(conflict: Sequence[Clash]) -> Rows:
     title = "Best possible" + ", with the rest of these kept" * (len(conflict) > 1)
     rows = [
-        [str(c.limit), "-" if c.reachable is None else percent_beside(c.reachable, c.limit.bound)]
+        [str(c.limit), "-" if c.reachable is None else c.limit.beside(c.reachable)]
         for c in conflict
     ]
     return _capped([["Limit", title], *rows])
@@ -233,7 +241,7 @@ def _clash(conflict: Sequence[Clash]) -> Rows:
 def _remedies(case: Case, conflict: Sequence[Clash]) -> list[Remedy]:
     remedies = []
     for solution in repairs(case, conflict):
-        pairs = zip(case.goal.limits, solution.goal.limits, strict=True)
+        pairs = zip(bind(case.problem, case.goal)[1].limits, solution.goal.limits, strict=True)
         changes = [(new, old) for old, new in pairs if new != old]
         value = summary.objective_figure(solution, solution.value)
         remedies.append(

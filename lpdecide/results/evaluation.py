@@ -30,8 +30,12 @@ class Evaluation(Figures):
     Attributes
     ----------
     value : float
-        The objective, as a gain, loss or rate.
+        The objective, as a gain, loss or measure.
     limits : tuple of LimitResult
+    quantities : {name: {"mean": float, "total": float}}
+    groups : {column: {value: {"rows": float, measure: float}}}
+        Each measure that is limited or compared by that column.
+    shares : {action: float}
     conditional : {class: float}
         The expected gain or loss given each class.
     confusion : {class: {action: float}}
@@ -48,10 +52,13 @@ class Evaluation(Figures):
         """The figures as the command's ``--json`` prints them."""
         fields = {
             "interval": self.interval,
-            "conditional": self.conditional,
+            "quantities": self.quantities or None,
+            "groups": self.groups or None,
+            "shares": None if self.problem.classes else self.shares,
+            "conditional": self.conditional or None,
             "posterior": self.posterior,
             "confusion": self.confusion,
-            "errors": self.errors,
+            "errors": self.errors if self.problem.classes else None,
         }
         limits = [
             {"limit": str(result.limit), "value": result.value, **self._about(result)}
@@ -64,6 +71,8 @@ class Evaluation(Figures):
 
     def columns(self) -> notebook.Columns:
         classes, actions = self.problem.classes, self.problem.actions
+        if not classes:
+            return {"action": actions, "share": self.given_class[0]}
         rates = {
             rate: [self.errors.get(name, {}).get(rate) for name in classes]
             for rate in ("miss", "false_alarm")
@@ -77,7 +86,10 @@ class Evaluation(Figures):
         }
 
     def to_frame(self) -> Any:
-        """A row for each class: its expected gain or loss, error rates and share of each action."""
+        """A row for each class: its expected gain or loss, error rates and share of each action.
+
+        For values, a row for each action.
+        """
         return notebook.frame(self.columns())
 
     def lines(self) -> list[str]:
@@ -99,7 +111,8 @@ def evaluated(rule: Rule, problem: Problem, goal: Goal) -> Evaluation:
     source, reader = problem.source, rule.reader
     if not (isinstance(source, Scores) and source.labelled and isinstance(reader, ScoreReader)):
         return Evaluation(problem, goal, rule, reader.tally(rule.form, problem)[:, :, order])
-    count = partial(_counted, reader.on(rule.form, problem), order, problem.features, problem.table)
+    source, shares = reader.on(rule.form, problem)
+    count = partial(_counted, shares, order, problem.features, problem.table)
     return Evaluation(problem, goal, rule, *source.total(count, problem.features))
 
 

@@ -15,7 +15,9 @@ from lpdecide.model.measures import Limit, right_actions
 from lpdecide.model.objectives import conditional_payoff, objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
+from lpdecide.model.ranges import at_worst_prior
 from lpdecide.model.sources import Table
+from lpdecide.results import breakdown
 from lpdecide.results.intervals import Interval, Moments
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array, ReadOnly, frozen
@@ -35,10 +37,10 @@ class Clash:
 
 @dataclass(frozen=True)
 class LimitResult:
-    """A limit, the rate that the rule gives (None if undefined), and what else is known of it.
+    """A limit, the value that the rule gives (None if undefined), and what else is known of it.
 
     ``price`` is how much the objective improves per unit by which the bound is loosened.
-    ``interval`` is a 95% interval for the rate, where it was counted on new labelled rows.
+    ``interval`` is a 95% interval for the value, where it was counted on new labelled rows.
     """
 
     limit: Limit
@@ -81,16 +83,39 @@ class Figures(ReadOnly):
     def limits(self) -> tuple[LimitResult, ...]:
         results = []
         for limit, price in zip_longest(self.goal.limits, self.prices):
-            quotient = Quotient.of(self.problem, limit.measure)
+            worst = at_worst_prior(self.problem, self.goal, limit, self.tally)
+            quotient = Quotient.of(self.problem, worst.measure)
             interval = self.moments.of_measure(quotient, self.tally) if self.moments else None
             met = quotient.meets(limit, self.tally)
             results.append(LimitResult(limit, quotient.value(self.tally), met, price, interval))
         return tuple(results)
 
     @cached_property
+    def quantities(self) -> dict[str, dict[str, float | None]]:
+        return breakdown.quantities(self.problem, self.rule, self.tally)
+
+    @cached_property
+    def group_tables(self) -> dict[str, breakdown.GroupTable]:
+        return breakdown.groups(self.problem, self.goal, self.rule, self.tally)
+
+    @cached_property
+    def groups(self) -> dict[str, ByName]:
+        return {
+            column: {name: {str(key): x for key, x in row.items()} for name, row in table.items()}
+            for column, table in self.group_tables.items()
+        }
+
+    @cached_property
+    def shares(self) -> ByName | None:
+        if self.problem.prior is None:
+            return None
+        shares = self.problem.prior @ self.given_class
+        return dict(zip(self.problem.actions, shares.tolist(), strict=True))
+
+    @cached_property
     def given_class(self) -> Array:
         """P(action | class): (classes, actions). A class without weight has a row of zeros."""
-        counts = self.tally[:, : len(self.problem.classes)].sum(axis=0)
+        counts = self.tally[:, : self.problem.features.classes].sum(axis=0)
         return frozen(counts * self.problem.per_class[:, None])
 
     @cached_property
@@ -99,14 +124,15 @@ class Figures(ReadOnly):
 
     @cached_property
     def confusion(self) -> ByName | None:
-        if self.problem.prior is None:
+        if self.problem.prior is None or not self.problem.classes:
             return None
         joint = self.problem.prior[:, None] * self.given_class
         return nested(self.problem.classes, self.problem.actions, joint)
 
     @cached_property
     def errors(self) -> ByName:
-        problem = self.problem
+        if not (problem := self.problem).classes:
+            return {}
         right = right_actions(problem.classes, problem.actions)
         misses = self._by_class((self.given_class * (right.any(axis=0) & ~right)).sum(axis=1))
         # With two classes "another class" is one class, so no prior is needed.
@@ -132,7 +158,7 @@ class Figures(ReadOnly):
         return nested(source.measurements, self.problem.classes, given)
 
     def _by_class(self, values: Array) -> ByName:
-        known = zip(self.problem.classes, values.tolist(), self.problem.class_mass, strict=True)
+        known = zip(self.problem.classes, values.tolist(), self.problem.class_mass, strict=False)
         return {name: value + 0.0 if mass > 0 else None for name, value, mass in known}
 
 
@@ -165,7 +191,11 @@ class Solved(Figures):
         """
         if self.value_under is None or self.value is None:
             return {}
-        prices = {at: result.price for at, result in enumerate(self.limits) if result.price}
+        prices = {
+            at: result.price
+            for at, result in enumerate(self.limits)
+            if result.price and result.limit.measure.is_rate
+        }
         gains, sign = {}, self.goal.objective.sign(self.problem)
         for at in sorted(prices, key=lambda at: -prices[at])[:_MOST_STEPS]:
             limits = list(self.goal.limits)

@@ -10,7 +10,7 @@ import numpy as np
 from lpdecide.core.block import Block
 from lpdecide.core.priors import worst_prior
 from lpdecide.model.goal import Goal
-from lpdecide.model.objectives import conditional_payoff, prior_bounds
+from lpdecide.model.objectives import conditional_payoff, judged_by_class, prior_bounds
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
 from lpdecide.util.arrays import Array, ReadOnly
@@ -67,27 +67,32 @@ class Moments(ReadOnly):
     def of_measure(self, quotient: Quotient, tally: Array) -> Interval | None:
         counts, given = tally * rows_per_weight(self.weights), quotient.denominator
         sums = np.array([quotient.sums(t, counts) for t in (quotient.numerator, given, given**2)])
-        if quotient.value(tally) is None:
+        if quotient.value(tally) is None or not quotient.measure.base.is_rate:
             return None
         top, bottom, squared = sums[:, sums[1] > 0]
         trials = bottom**2 / squared  # Fewer than the rows, where a prior reweights the classes.
         low, high = binomial_bounds(top / bottom * trials, trials, _TAIL / len(trials))
         if not quotient.measure.is_parity:
             return float(low[0]), float(high[0])
+        if quotient.measure.kind == "ratio":
+            return float(low.min() / high.max()), min(
+                1.0, float(high.min() / (low.max() or high.min()))
+            )
         return max(0.0, float(low.max() - high.min())), widest_gap(low, high)
 
     def of_objective(self, problem: Problem, goal: Goal, tally: Array) -> Interval | None:
+        if goal.objective.measure is not None and goal.objective.measure.kind == "macro_f1":
+            return None
         if goal.objective.measure is not None:
             return self.of_measure(Quotient.of(problem, goal.objective.measure), tally)
         means = conditional_payoff(problem, tally)
         variances = np.maximum(self.squares * problem.per_class - means**2, 0)
         errors = variances * problem.per_class / rows_per_weight(self.weights)
-        if goal.objective.kind == "maximin":
+        if goal.objective.is_worst_case:
             sign, bounds = -goal.objective.sign(problem), prior_bounds(problem, goal)
             margin = NormalDist().inv_cdf(1 - _TAIL / len(means)) * np.sqrt(errors)
-            ends = [
-                worst_prior(sign * end, bounds) @ end for end in (means - margin, means + margin)
-            ]
+            judged = judged_by_class(problem, goal, tally)
+            ends = [worst_prior(sign * x, bounds) @ x for x in (judged - margin, judged + margin)]
             return float(ends[0]), float(ends[1])
         assert problem.prior is not None
         mean, variance = problem.prior @ means, problem.prior**2 @ errors

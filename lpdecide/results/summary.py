@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
-from lpdecide.model.goal import Goal
+from lpdecide.model.goal import REGRET, Goal
 from lpdecide.model.problem import Problem
+from lpdecide.model.ranges import is_ranged
 from lpdecide.model.sources import Scores
 from lpdecide.results.figures import Figures, LimitResult, Solved
 from lpdecide.rules.words import shortened
@@ -28,33 +29,79 @@ class Asked(Protocol):
 
 
 def objective_name(result: Asked) -> str:
-    """Such as "expected loss", or the rate."""
-    objective, word = result.goal.objective, result.problem.payoff.word
+    """Such as "expected loss", or the measure."""
+    objective = result.goal.objective
     if objective.measure is not None:
         return printable(objective.measure)
-    return f"expected {word}" + (" under the worst prior" if objective.kind == "maximin" else "")
+    word = "regret" if objective.kind == REGRET else result.problem.payoff.word
+    return f"expected {word}" + (" under the worst prior" if objective.is_worst_case else "")
+
+
+def is_rate(result: Asked) -> bool:
+    """Whether the objective is shown as a percentage."""
+    return result.goal.objective.measure is not None and result.goal.objective.measure.is_rate
 
 
 def objective_figure(result: Asked, value: float | None) -> str:
-    return figure(value) if result.goal.objective.measure is None else percent(value)
+    return percent(value) if is_rate(result) else figure(value)
 
 
 def price_words(solution: Solved, index: int) -> str:
     """What loosening a limit is worth: by solving again where that is quick, else as a slope."""
-    price, step = solution.limits[index].price, solution.one_point_looser.get(index)
+    result, step = solution.limits[index], solution.one_point_looser.get(index)
     verb = "adds" if solution.goal.objective.sign(solution.problem) > 0 else "saves"
     if step is not None:
         return f"one point looser {verb} {_amount(solution, step)}" if step > 0 else ""
-    if not price or solution.status != "optimal":
+    if not result.price or solution.status != "optimal":
         return ""
-    return f"at the margin, loosening {verb} {_amount(solution, price / 100)} per point"
+    measure, volume = result.limit.measure, solution.problem.volume
+    if measure.is_rate:
+        return f"at the margin, loosening {verb} {_amount(solution, result.price / 100)} per point"
+    worth = _amount(solution, result.price)
+    if measure.base.kind != "mean" and solution.goal.objective.kind == "bayes" and volume:
+        worth = f"{figure(result.price * volume, 3)} in total {solution.problem.payoff.word}"
+    return f"at the margin, loosening {verb} {worth} per unit"
 
 
 def _amount(solution: Solved, change: float) -> str:
-    if solution.goal.objective.measure is None:
+    if not is_rate(solution):
         return f"{figure(change, 3)} in {objective_name(solution)}"
     points = figure(100 * change, 3)
-    return f"{points} point{'s' * (points != '1')} of {objective_name(solution)}"
+    return f"{points} point{'' if points == '1' else 's'} of {objective_name(solution)}"
+
+
+def quantity_rows(result: Figures) -> list[list[str]]:
+    """A table with its titles; nothing if there are no quantities."""
+    volume = result.problem.volume
+    rows = [["quantity", "mean", f"total over {figure(volume, 7)}"]] if result.quantities else []
+    rows += [[shown(name), *map(figure, own.values())] for name, own in result.quantities.items()]
+    return [row[:2] for row in rows] if volume is None else rows
+
+
+def group_rows(result: Figures) -> list[list[list[str]]]:
+    """A table with its titles for each column that divides the rows."""
+    tables = []
+    for column, table in result.group_tables.items():
+        keys = list(dict.fromkeys(key for row in table.values() for key in row))
+        rows = [[shown(column), *map(printable, keys)]]
+        for name, row in table.items():
+            cells = (figure(row[k], 7) if isinstance(k, str) else k.shown(row.get(k)) for k in keys)
+            rows.append([shown(name), *cells])
+        tables.append(rows)
+    return tables
+
+
+def _tables(result: Figures) -> list[str]:
+    lines = []
+    for title, *rows in filter(None, [quantity_rows(result), *group_rows(result)]):
+        head, *body = aligned([row[: 2 + _MOST_ACTIONS] for row in (title, *rows)])
+        lines += ["", head, *shortened(body, "--json")]
+        if len(title) > 2 + _MOST_ACTIONS:
+            lines.append(f"(--json has {len(title) - 2 - _MOST_ACTIONS:,} more columns)")
+    if result.problem.classes:
+        return [*lines, "", *_class_table(result)]
+    shares = [[shown(name), percent(share)] for name, share in (result.shares or {}).items()]
+    return [*lines, "", *shortened(aligned([["action", "share"], *shares]), "--json")]
 
 
 def proof_words(solution: Solved) -> str:
@@ -62,14 +109,14 @@ def proof_words(solution: Solved) -> str:
     if solution.status == "optimal":
         within = f", to within {figure(solution.gap, 1)}" if solution.gap else ""
         return f"Proved optimal{within} ({how})."
-    met = "The limits are met. " * bool(solution.goal.limits)
+    met = "The limits are met. " if solution.goal.limits else ""
     if solution.gap is None:
         return f"{met}Nothing proves that this rule is the best ({how})."
     return f"{met}No rule is better by more than {figure(solution.gap, 2)} ({how})."
 
 
 def of_evaluation(result: Figures) -> list[str]:
-    return [*_figures(result), "", *_class_table(result)]
+    return [*_figures(result), *_tables(result), *result.goal.remarks]
 
 
 def of_solution(solution: Solved) -> list[str]:
@@ -81,9 +128,10 @@ def of_solution(solution: Solved) -> list[str]:
     elif solution.problem.labelled:
         lines += ["There are too few rows to estimate how this rule does on new ones.", ""]
     if isinstance(source := solution.problem.source, Scores):
-        basis = "fitted rows" if source.labelled else "rows, taking their scores as true"
+        given = "scores" if solution.problem.classes else "values"
+        basis = "fitted rows" if source.labelled else f"rows, taking their {given} as true"
         figures = [f"On the {source.rows:,} {basis}", *_indented(figures)]
-    lines += [*figures, *comparisons(solution), "", *_class_table(solution), ""]
+    lines += [*figures, *comparisons(solution), *_tables(solution), ""]
     return [*lines, *solution.notes, proof_words(solution)]
 
 
@@ -92,16 +140,22 @@ def _figures(result: Figures, remark: Callable[[int], str] = lambda _: "") -> li
     if result.interval:
         low, high = (objective_figure(result, end) for end in result.interval)
         line += f" ({low} to {high})"
-    limits = [_limit_line(limit, remark(index)) for index, limit in enumerate(result.limits)]
+    limits = [
+        _limit_line(limit, is_ranged(result.problem, result.goal, limit.limit), remark(index))
+        for index, limit in enumerate(result.limits)
+    ]
     return [line, *shortened(limits, "--json")]
 
 
-def _limit_line(limit: LimitResult, remark: str) -> str:
-    line = f"{printable(limit.limit)}: at {percent(limit.value)}"
+def _limit_line(limit: LimitResult, ranged: bool, remark: str) -> str:
+    measure = limit.limit.measure
+    line = f"{printable(limit.limit)}: at {measure.shown(limit.value)}"
+    if ranged:
+        line += " under the prior that is worst for it"
     if limit.value is None:
         line = f"{printable(limit.limit)}: undefined, since no row counts towards it"
     if limit.interval:
-        line += f" ({percent(limit.interval[0])} to {percent(limit.interval[1])})"
+        line += f" ({' to '.join(map(measure.shown, limit.interval))})"
     if not limit.met:
         line += "; BROKEN" if limit.broken else "; beyond the bound, but within sampling error"
     return f"{line}; {remark}" if remark else line

@@ -1,31 +1,102 @@
-"""Meet ``share(action) <=`` limits by count on a batch of rows."""
+"""Hold the caps that do not depend on the class on a batch of rows, exactly.
+
+A cap on a count or total holds as written, and one on a share or mean in proportion to the batch.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.model.measures import Limit
+from lpdecide.model.quotient import parts_of
 from lpdecide.rules.draws import drawn
+from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array
-from lpdecide.util.tables import Names
-from lpdecide.util.text import find_name
+from lpdecide.util.text import find_name, printable
+
+_MOST_ROUNDS, _HALVINGS = 200, 64
 
 
-def capacities(limits: Sequence[Limit], actions: Names, rows: int) -> dict[int, int]:
-    """How many of the rows each capped action may take."""
+class Cap(NamedTuple):
+    """The batch's ``rows`` may use ``room`` in all, and ``usage`` is (actions, those rows)."""
+
+    limit: Limit
+    rows: Array
+    usage: Array
+    room: float
+
+    def holds(self, chosen: Array) -> bool:
+        used = self.usage[chosen, np.arange(len(self.rows))]
+        return bool(used.sum() <= self.room + tol.DIFFERENCED * np.abs(used).sum())
+
+
+def batch_actions(
+    spec: RuleSpec, shares: Array, costs: Array, context: Array, draws: Array
+) -> Array:
+    """The position of each row's action. ``context`` is from `Reader.context`."""
+    caps = [cap for limit in spec.goal.limits if (cap := _cap(spec, limit, context)) is not None]
     room: dict[int, int] = {}
-    for limit in limits:
-        rate = limit.measure
-        if (rate.kind, rate.base.other, limit.sense) == ("share", None, "<="):
-            action = find_name(rate.base.name, actions, "action", str(limit))
-            count = math.floor(limit.bound * rows * (1 + tol.DIFFERENCED))
-            room[action] = min(count, room.get(action, rows))
-    return room
+    for cap in caps:
+        base = cap.limit.measure.base
+        if base.kind in ("share", "count") and not (base.segment or base.weight):
+            action = find_name(base.name, spec.actions, "action", "")
+            places = math.floor(cap.room * (1 + tol.DIFFERENCED))
+            room[action] = min(places, room.get(action, len(draws)))
+    return _within_budgets(within_capacity(shares, costs, draws, room), costs, draws, caps)
+
+
+def _cap(spec: RuleSpec, limit: Limit, context: Array) -> Cap | None:
+    measure, features = limit.measure.base, spec.features
+    kinds = ("share", "count", "mean", "total")
+    if limit.measure.kind not in kinds or limit.sense != "<=" or measure.other is not None:
+        return None
+    quantity = parts_of(measure, spec.classes, spec.payoff)[0]
+    if any((table != table[0]).any() for table in quantity.values()):
+        return None
+    rows = np.flatnonzero(np.isin(context[0], features.within(measure.segment, "")))
+    factors = dict(
+        zip(((), *features.factors), [np.ones(context.shape[1]), *context[1:]], strict=True)
+    )
+    usage = np.add.reduce([np.outer(t[0], factors[factor][rows]) for factor, t in quantity.items()])
+    is_total = measure.kind in ("count", "total")
+    if measure.weight is None:
+        return Cap(limit, rows, usage, limit.bound if is_total else limit.bound * len(rows))
+    weight = factors[(features.amounts[find_name(measure.weight, features.amounts, "column", "")],)]
+    room = limit.bound * (weight.sum() / (spec.volume or 1) if is_total else weight[rows].sum())
+    return Cap(limit, rows, usage * weight[rows], room)
+
+
+def _within_budgets(chosen: Array, costs: Array, draws: Array, caps: list[Cap]) -> Array:
+    """Raise the price of each overrun cap until enough rows have left it, cheapest first."""
+    rows = np.arange(len(chosen))
+    extra = None
+    for round_ in range(_MOST_ROUNDS + 4 * len(caps)):
+        if (cap := next((cap for cap in caps if not cap.holds(chosen[cap.rows])), None)) is None:
+            return chosen
+        if extra is None:
+            # The draws put rows that would lose alike in an order.
+            least = tol.LIMIT * (np.abs(costs).max() or 1) * (1 + draws)
+            extra = np.maximum(costs - costs[chosen, rows], 0) + least
+            extra[chosen, rows] = 0
+        if not cap.holds(cap.usage.argmin(axis=0)):
+            break
+        own = extra[:, cap.rows]
+        low, high = 2.0**-300, 2.0**300
+        for _ in range(_HALVINGS):
+            price = math.sqrt(low * high)
+            fits = cap.holds((own + price * (cap.usage - cap.usage.min(axis=0))).argmin(axis=0))
+            low, high = (low, price) if fits else (price, high)
+        # Caps that push rows back and forth settle once their prices overshoot.
+        overshoot = 1.3 ** max(round_ - 4 * len(caps), 0)
+        extra[:, cap.rows] += high * overshoot * (cap.usage - cap.usage.min(axis=0))
+        chosen = extra.argmin(axis=0)
+    assert cap is not None
+    raise InputError(f"no way was found to hold {printable(cap.limit)} on these {len(rows):,} rows")
 
 
 def within_capacity(shares: Array, costs: Array, draws: Array, room: dict[int, int]) -> Array:
@@ -53,7 +124,7 @@ def within_capacity(shares: Array, costs: Array, draws: Array, room: dict[int, i
             if len(wanting) <= room[action]:
                 break
             raise InputError(
-                f"the share limits leave room for only {sum(room.values()):,} "
+                f"the share and count limits leave room for only {sum(room.values()):,} "
                 f"of these {len(rows):,} rows"
             )
         others = np.where(closed[:, None], np.inf, costs[:, wanting])

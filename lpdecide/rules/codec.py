@@ -12,9 +12,12 @@ from typing import Any
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.features import Axis, Features
-from lpdecide.model.goal import Goal, read_goal
+from lpdecide.model.binding import MAX_STRATA
+from lpdecide.model.features import Axis, Features, Quantity
+from lpdecide.model.goal import REGRET, Goal, read_goal
+from lpdecide.model.measures import Measure, Parity
 from lpdecide.model.payoff import Payoff
+from lpdecide.model.quotient import parts_of
 from lpdecide.rules import kinds, stored
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.spec import RuleSpec
@@ -22,21 +25,24 @@ from lpdecide.util.atomic import write_text
 from lpdecide.util.text import printable, quoted, read_document
 
 FORMAT = "lpdecide rule"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 500_000_000
+
+_OLD_RATES = ("miss", "false_alarm", "recall", "precision", "share", "error", "accepted_error")
 
 
 def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
     spec, goal = rule.spec, rule.spec.goal
-    kind, fields = kinds.encoded(rule)
+    (kind, fields), more = kinds.encoded(rule), _since_version_2(spec)
     document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 2 if more else 1,
         "kind": kind,
         "classes": spec.classes,
         "actions": spec.actions,
-        "groups": spec.groups,
+        "groups": () if more else spec.groups,
         "amounts": spec.features.amounts,
+        **more,
         "columns": dict(spec.titles),
         "objective": str(goal.objective),
         "limits": [str(limit) for limit in goal.limits],
@@ -47,6 +53,27 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
         **fields,
     }
     write_text(path, _laid_out(document) + "\n")
+
+
+def _since_version_2(spec: RuleSpec) -> dict[str, Any]:
+    """The fields that version 2 adds; none if version 1 holds the rule, so that 0.1 can open it."""
+
+    def is_old(measure: Measure) -> bool:
+        base = measure.base
+        plain = base.kind in _OLD_RATES and not (base.weight or base.segment)
+        parity = measure.kind == "gap" and measure == Parity("gap", base) and not base.is_fractional
+        return plain and (measure is base or parity)
+
+    features, goal = spec.features, spec.goal
+    old_goal = goal.objective.kind != REGRET and all(map(is_old, goal.measures))
+    if old_goal and spec.classes and all(len(factor) == 1 for factor in features.factors):
+        return {}
+    return {
+        "factors": [list(factor) for factor in features.factors],
+        "strata": [vars(axis) for axis in features.axes],
+        "quantities": {name: features.table(own) for name, own in spec.payoff.others.items()},
+        "volume": spec.volume,
+    }
 
 
 def read(path: str | os.PathLike[str]) -> RuleParts:
@@ -83,20 +110,53 @@ def _rule(document: dict[str, Any]) -> RuleParts:
         stored.names(document[key], key) for key in ("classes", "actions", "groups", "amounts")
     )
     titles = {role: str(title) for role, title in dict(document["columns"]).items()}
-    axes = (Axis(titles.get("group", "group"), groups),) if groups else ()
-    features = Features(len(classes), tuple((str(name),) for name in amounts), axes)
+    if document["version"] == 1:
+        column = titles.get("group", "group")
+        strata = [{"column": column, "values": list(groups), "others": False}] if groups else []
+        factors = [[str(name)] for name in amounts]
+        document = {
+            **document,
+            "factors": factors,
+            "strata": strata,
+            "quantities": {},
+            "volume": None,
+        }
+    features = _features(document, len(classes))
+
+    def quantity(table: Any) -> Quantity:
+        parts = np.split(
+            stored.array(table, features.size, len(actions)), 1 + len(features.factors)
+        )
+        pairs = zip(((), *features.factors), parts, strict=True)
+        return {factor: part for factor, part in pairs if part.any() or not factor}
+
     is_loss = "loss" in document
-    table = stored.array(document["loss" if is_loss else "gain"], features.size, len(actions))
-    parts = zip(((), *features.factors), np.split(table, 1 + len(amounts)), strict=True)
+    others = {name: quantity(table) for name, table in dict(document["quantities"]).items()}
+    payoff = Payoff(actions, quantity(document["loss" if is_loss else "gain"]), is_loss, others)
     settings = {key: document[key] for key in ("objective", "limits", "prior_range")}
     goal = read_goal(Goal(), classes, **settings)
     for measure in goal.measures:
-        measure.base.events(classes, actions)
-    prior = document["prior"]
+        parts_of(measure.base, classes, payoff)
+        features.within(measure.base.segment, "limits")
+    prior, volume = document["prior"], document["volume"]
     prior = None if prior is None else stored.probabilities(prior, len(classes))
-    spec = RuleSpec(classes, Payoff(actions, dict(parts), is_loss), features, goal, prior, titles)
+    volume = None if volume is None else float(stored.array(volume))
+    spec = RuleSpec(classes, payoff, features, goal, prior, titles, volume)
     priced = stored.array(document["priced_loss"], *spec.shape)
     return RuleParts(spec, priced, *kinds.decoded(spec, document))
+
+
+def _features(document: dict[str, Any], classes: int) -> Features:
+    factors = tuple(tuple(factor) for factor in document["factors"])
+    axes = tuple(
+        Axis(axis["column"], stored.names(axis["values"], "values"), axis["others"] is True)
+        for axis in document["strata"]
+    )
+    features = Features(classes or 1, factors, axes)
+    named = all(isinstance(name, str) for name in (*features.amounts, *features.groups))
+    if not (named and all(factors) and 0 < features.strata <= MAX_STRATA):
+        raise ValueError("the factors or the strata are not made of names")
+    return features
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -109,7 +169,7 @@ def _laid_out(value: Any, indent: str = "") -> str:
     """JSON with each row of a table on one line."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    inner, nested = indent + "  ", (dict, list, np.ndarray)
+    inner, nested = indent + "  ", (dict, list, tuple, np.ndarray)
     if isinstance(value, dict) and any(isinstance(item, nested) for item in value.values()):
         lines = [f"{inner}{json.dumps(k)}: {_laid_out(item, inner)}" for k, item in value.items()]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"

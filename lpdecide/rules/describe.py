@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import combinations
+import re
+from itertools import combinations, islice
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Argmin, Level
 from lpdecide.core.block import Block
 from lpdecide.core.steps import Steps
@@ -21,6 +23,7 @@ from lpdecide.util.arrays import Array
 from lpdecide.util.text import cut_off, figure, percent, printable, shown
 
 _MOST_TERMS = 24
+_MOST_STRATA = 50
 
 
 def lines(rule: RuleParts) -> list[str]:
@@ -72,14 +75,14 @@ def columns(rule: RuleParts) -> notebook.Columns:
 
 
 def _strata(spec: RuleSpec, pattern: str) -> list[str]:
-    return [pattern.format(shown(name)) for name in spec.groups] or [""]
+    return [pattern.format(shown(name, 100)) for name in spec.groups] or [""]
 
 
 def _terms(spec: RuleSpec) -> list[str]:
     """The name of each feature."""
-    scores = [f"p_{shown(name)}" for name in spec.classes]
+    scores = [[f"p_{shown(name)}"] for name in spec.classes] or [[]]
     factors = ((), *spec.features.factors)
-    return [" * ".join([score, *map(shown, factor)]) for factor in factors for score in scores]
+    return [" * ".join([*s, *map(shown, factor)]) or "row" for factor in factors for s in scores]
 
 
 def _of_prices(rule: RuleParts, argmin: Argmin) -> list[str]:
@@ -87,15 +90,39 @@ def _of_prices(rule: RuleParts, argmin: Argmin) -> list[str]:
     if not (found := _as_thresholds(spec, argmin)):
         found = [words.least_loss(spec.goal)]
         if len(spec.groups) > 1:
-            found[0] += ", which differ by group"
-        if argmin.levels[0].tolerance > 0:
+            found[0] += f", which differ by {' and '.join(map(shown, spec.features.groups))}"
+        if not spec.classes:
+            found = _of_values(rule, argmin) or found
+        elif argmin.levels[0].tolerance > 0:
             found += _formulas(spec, rule.priced)
         if argmin.draws:
             found.append("where actions tie, draw between them")
     if argmin.exceptions is not None:
         count = len(argmin.exceptions[1])
-        found.append(f"except on {count:,} listed rows of scores, to meet the limits")
+        found.append(f"except on {count:,} listed rows, to meet the limits")
     return found
+
+
+def _of_values(rule: RuleParts, argmin: Argmin) -> list[str]:
+    """Each action's gain after the prices, beside that of the first action."""
+    spec, terms = rule.spec, ["", *(f" {term}" for term in _terms(rule.spec)[1:])]
+    if argmin.levels[0].tolerance == 0 or len(spec.actions) * len(terms) > 10 * _MOST_TERMS:
+        return []
+    priced = np.broadcast_to(rule.priced, spec.shape)
+    found = []
+    for group, table in islice(
+        zip(_strata(spec, "in {}, "), priced, strict=True), words.MOST_LINES
+    ):
+        for action, column in zip(spec.actions, (table[:, :1] - table).T, strict=True):
+            pairs = [(column[at], terms[at]) for at in (*range(1, len(terms)), 0) if column[at]]
+            parts = (re.sub(r"^(-?)1 ", r"\1", f"{number:.6g}{term}") for number, term in pairs)
+            found.append(f"  {group}{shown(action)}: {' + '.join(parts).replace('+ -', '- ') or 0}")
+    prices = ", which hold the prices of the limits" if spec.goal.limits else ""
+    total = len(priced) * len(spec.actions)
+    return [
+        f"take the action with the highest of these{prices}",
+        *words.shortened(found, "the saved rule", total),
+    ]
 
 
 def _of_mixture(spec: RuleSpec, form: Mixture) -> list[str]:
@@ -137,25 +164,43 @@ def _of_component(spec: RuleSpec, part: Component) -> list[str]:
 
 def _as_thresholds(spec: RuleSpec, argmin: Argmin) -> list[str]:
     """With two classes every cost is a line in the score, so actions change at crossings."""
-    if spec.shape[:2] != (1, 2) or len(spec.actions) > words.MOST_LINES:
+    if len(spec.classes) != 2 or spec.features.factors or len(spec.actions) > words.MOST_LINES:
         return []
-    breakers = (way for mixture in argmin.ties.values() for _, way in mixture)
+    groups = _strata(spec, "in {}, ")
+    found = [
+        group + line
+        for stratum, group in enumerate(groups[:_MOST_STRATA])
+        for line in words.intervals(_terms(spec)[1], _steps(argmin, stratum), spec.actions)
+    ]
+    if len(groups) > _MOST_STRATA:
+        return [*found[: words.MOST_LINES], f"and so on, for {len(groups):,} groups in all"]
+    return words.shortened(found)
+
+
+def _steps(argmin: Argmin, stratum: int) -> Steps:
+    ties = {pattern: own for pattern, own in argmin.ties.items() if pattern[0] == stratum}
+    breakers = (way for mixture in ties.values() for _, way in mixture)
     crossings = set()
     for level in [*argmin.levels, *(way for way in breakers if isinstance(way, Level))]:
-        for one, two in combinations(level.loss[0].T, 2):
+        for one, two in combinations(level.loss[stratum % len(level.loss)].T, 2):
             at_zero, at_one = one - two
             if at_zero * at_one <= 0 and at_zero != at_one:
                 crossings.add(abs(at_zero / (at_zero - at_one)))
-    edges = np.repeat(sorted(crossings), 2)
+    points = np.array(sorted(crossings))
+    apart = np.diff(points, prepend=-1) > tol.SUMMED * np.minimum(points, 1 - points)
+    edges = np.repeat(points[apart], 2)
     middles = np.append(0, edges) / 2 + np.append(edges, 1) / 2
-    block = Block(np.column_stack([1 - middles, middles]), np.ones(len(middles)))
-    matrix = Argmin(argmin.levels, argmin.ties).shares(block).T
+    block = Block(
+        np.column_stack([1 - middles, middles]),
+        np.ones(len(middles)),
+        np.full(len(middles), stratum),
+    )
+    matrix = Argmin(argmin.levels, ties).shares(block).T
     # A crossing at which nothing is drawn needs no line of its own.
     kept = (np.arange(len(matrix)) % 2 == 0) | (matrix.max(axis=1) < 1) | np.isin(middles, (0, 1))
     edges, matrix = edges[kept[1:]], matrix[kept]
     changes = np.diff(matrix, axis=0).any(axis=1)
-    steps = Steps(edges[changes], matrix[np.append(True, changes)])
-    return words.shortened(words.intervals(_terms(spec)[1], steps, spec.actions))
+    return Steps(edges[changes], matrix[np.append(True, changes)])
 
 
 def _formulas(spec: RuleSpec, loss: Array) -> list[str]:

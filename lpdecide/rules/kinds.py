@@ -122,7 +122,8 @@ def _of_argmin(spec: RuleSpec, argmin: Argmin) -> Fields:
         fields["exceptions"] = {"rows": rows.x, "groups": rows.strata, "actions": chosen}
     ties = [
         {
-            **({"group": spec.groups[stratum]} if spec.groups else {}),
+            **({"group": spec.groups[stratum]} if spec.groups and spec.has_plain_groups else {}),
+            **({} if spec.has_plain_groups else {"stratum": stratum}),
             "between": [spec.actions[action] for action in actions],
             "mixture": [{"weight": weight, **of_breaker(way)} for weight, way in mixture],
         }
@@ -137,7 +138,10 @@ def _argmin(spec: RuleSpec, fields: Fields) -> Argmin:
 
     ties = {}
     for tie in fields["ties"]:
-        stratum = find_name(tie["group"], spec.groups, "group", "ties") if spec.groups else 0
+        if spec.has_plain_groups:
+            stratum = find_name(tie["group"], spec.groups, "group", "ties") if spec.groups else 0
+        else:
+            stratum = int(stored.positions([tie["stratum"]], 1, spec.shape[0])[0])
         weights = stored.probabilities([part["weight"] for part in tie["mixture"]], -1)
         breakers: list[Breaker] = [
             action(part["action"]) if "action" in part else _level(spec, part)

@@ -13,8 +13,9 @@ import numpy as np
 from lpdecide.core.block import Block
 from lpdecide.errors import InputError
 from lpdecide.model.features import Features
+from lpdecide.model.frames import named_column, read_sample
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import Coded, Sample, named_column, read_sample, row_number
+from lpdecide.model.sample import Coded, Sample, row_number
 from lpdecide.model.sources import Scores, Table
 from lpdecide.rules.forms import Form
 from lpdecide.rules.spec import RuleSpec, same_names
@@ -38,6 +39,10 @@ class Reader(ReadOnly, ABC):
     def checked(self, read: Any) -> Any:
         """A run of the rows that `read` gave, once it is known to be sound."""
         return read
+
+    def context(self, read: Any) -> Array:
+        """Each row's stratum, and then its factors: (1 + factors, rows)."""
+        return np.zeros((1, len(read)))
 
     @abstractmethod
     def evidence(self, read: Any) -> Block:
@@ -116,23 +121,35 @@ class ScoreReader(Reader):
             scores = np.column_stack([1 - second, second])
         return self.features.block(replace(read, weights=None), scores)
 
-    def on(self, form: Form, problem: Problem) -> Callable[[Sample], Array]:
-        """The shares for the rows of a problem, which may order its classes differently."""
-        source, features = problem.source, self.features
-        if not isinstance(source, Scores):
-            raise InputError("this rule is for model scores, and the problem has none")
-        if features.amounts:
-            same_names(features.amounts, problem.features.amounts, "amounts")
-        axes = tuple(replace(axis, column=source.group) for axis in features.axes)
-        reader = replace(self, features=replace(features, axes=axes))
-        return partial(
-            _reordered, form, reader, same_names(self.classes, problem.classes, "classes")
+    def context(self, read: Sample) -> Array:
+        stratum = self.features.stratum(read)
+        return np.array(
+            [np.zeros(len(read)) if stratum is None else stratum, *self.features.products(read)]
         )
 
+    def on(self, form: Form, problem: Problem) -> tuple[Scores, Callable[[Sample], Array]]:
+        """A problem's rows with the columns that the rule reads, and the shares for them.
+
+        The problem may order its classes differently, and have its own name for the group column.
+        """
+        source, features = problem.source, self.features
+        if not isinstance(source, Scores):
+            raise InputError("this rule is for rows of scores or values, and the problem has none")
+        order = same_names(self.classes, problem.classes, "classes")
+        own, renamed = self.titles.get("group", "group"), source.group in source.groups
+        axes = (
+            replace(a, column=source.group)
+            if renamed and a.column == own and own not in source.groups
+            else a
+            for a in features.axes
+        )
+        features = replace(features, axes=tuple(axes))
+        source = source.with_columns(features.amounts, features.groups)
+        return source, partial(_reordered, form, replace(self, features=features), order)
+
     def tally(self, form: Form, problem: Problem) -> Array:
-        count = partial(_tally, self.on(form, problem), problem.features)
-        assert isinstance(problem.source, Scores)
-        return problem.source.total(count, problem.features)[0]
+        source, shares = self.on(form, problem)
+        return source.total(partial(_tally, shares, problem.features), problem.features)[0]
 
 
 def _reordered(form: Form, reader: ScoreReader, classes: list[int], sample: Sample) -> Array:

@@ -15,7 +15,7 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Table
 from lpdecide.rules import codec, describe
-from lpdecide.rules.capacity import capacities, within_capacity
+from lpdecide.rules.capacity import batch_actions
 from lpdecide.rules.draws import Draws, Seed
 from lpdecide.rules.forms import Lookup
 from lpdecide.rules.parts import RuleParts
@@ -34,7 +34,7 @@ class Rule(RuleParts):
     def probabilities(self, rows: Any, *, groups: Any = None, amounts: Any = None) -> Array:
         """The probability of each action: (rows, actions), in the order of ``actions``.
 
-        ``rows`` holds scores, as for `Problem.from_scores`, or else measurements.
+        ``rows`` holds scores or values, as the problem took them, or else measurements.
         """
         read = self.reader.read(rows, groups, amounts)
         result = np.empty((len(read), len(self.actions)))
@@ -67,14 +67,16 @@ class Rule(RuleParts):
             Without ids or a seed, every call draws afresh. To repeat a series of calls without
             ids, pass them one generator: an integer would give each call the same draws.
         batch : bool
-            Also meet each ``share(action) <=`` limit by count, keeping the rows that gain most.
+            Also hold each cap on a share, count, mean or total on these very rows, where it does
+            not depend on the class. The rows that gain most keep their places.
         """
         read = self.reader.read(rows, groups, amounts)
         draws = Draws.of(len(read), ids, seed)
         if batch:
             read = self.reader.checked(read)
             numbers = draws.at(np.arange(len(read)))
-            return self.named(self.choose_batch(self.shares(read), self.costs(read), numbers))
+            parts = self.shares(read), self.costs(read), self.reader.context(read)
+            return self.named(batch_actions(self.spec, *parts, numbers))
         chosen = np.empty(len(read), np.intp)
 
         def fill(run: slice) -> None:
@@ -88,11 +90,6 @@ class Rule(RuleParts):
         kinds = {type(action) for action in self.actions}
         plain = len(kinds) == 1 and kinds <= {bool, int, float}
         return (np.array(self.actions) if plain else np.fromiter(self.actions, object)).take(chosen)
-
-    def choose_batch(self, shares: Array, costs: Array, draws: Array) -> Array:
-        """The position of each row's action, with the capacities met by count."""
-        room = capacities(self.spec.goal.limits, self.actions, len(draws))
-        return within_capacity(shares, costs, draws, room)
 
     @property
     def measurements(self) -> tuple[Hashable, ...]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
 
 from lpdecide.errors import InputError
 from lpdecide.model.features import Features
@@ -25,23 +27,37 @@ class RuleSpec:
     goal: Goal
     prior: Array | None = None
     titles: Mapping[str, str] = field(default_factory=dict)
+    volume: float | None = None
 
     @staticmethod
     def of(problem: Problem, goal: Goal) -> RuleSpec:
         asked = Goal(goal.objective, goal.limits, goal.prior_range)
         titles = getattr(problem.source, "titles", {})
+        # A quantity that no limit names may need columns that the rule does not read.
+        known = {(), *problem.features.factors}
+        others = {name: own for name, own in problem.payoff.others.items() if known >= set(own)}
+        payoff, prior = replace(problem.payoff, others=others), problem.stated_prior
         return RuleSpec(
-            problem.classes, problem.payoff, problem.features, asked, problem.stated_prior, titles
+            problem.classes, payoff, problem.features, asked, prior, titles, problem.volume
         )
 
     @property
     def actions(self) -> Names:
         return self.payoff.actions
 
-    @property
+    @cached_property
     def groups(self) -> Names:
-        """The name of each stratum; none if there is just one."""
-        return self.features.axes[0].values if self.features.axes else ()
+        """The name of each stratum; none if no column divides the rows."""
+        axes = self.features.axes
+        if not axes or self.has_plain_groups:
+            return axes[0].values if axes else ()
+        return tuple(map(", ".join, product(*(axis.names for axis in axes))))
+
+    @property
+    def has_plain_groups(self) -> bool:
+        """Whether the strata are just the values of the ``group`` column, if there are any."""
+        own = self.titles.get("group", "group")
+        return all(axis.column == own and not axis.others for axis in self.features.axes)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -26,7 +26,7 @@ def mix(shares: Array, actions: Names) -> str:
 
 def least_loss(goal: Goal) -> str:
     words = "take the action with the least expected loss"
-    if goal.objective.kind == "maximin":
+    if goal.objective.is_worst_case:
         words += " under the worst prior"
     return f"{words}, after the prices of the limits" if goal.limits else words
 

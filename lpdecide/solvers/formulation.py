@@ -14,27 +14,32 @@ from scipy import sparse
 
 from lpdecide.core.argmin import Level, regrets
 from lpdecide.core.passes import Rows
+from lpdecide.errors import InputError
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.integer import solve_integer
 from lpdecide.lp.linear import Decision, solve_linear
 from lpdecide.lp.outcome import Proof
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap, Term, Worst
-from lpdecide.model.goal import Goal
+from lpdecide.model.goal import REGRET, Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.objectives import prior_bounds
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
 from lpdecide.solvers.losses import even_regret, expected
 from lpdecide.util.arrays import Array
+from lpdecide.util.text import printable
 
 
-def formulate(problem: Problem, goal: Goal, tables: Sequence[Array] = ()) -> Program:
+def formulate(problem: Problem, goal: Goal, tables: Sequence[Array | Gap] = ()) -> Program:
     """``tables``, if given, are minimised in turn in place of the objective."""
-    if tables:
-        objective, unshifted = linear(problem, regrets(tables[0])), tables[0]
-    else:
+    objective: Term
+    if not tables:
         objective, unshifted = _objective(problem, goal)
+    elif isinstance(tables[0], Gap):
+        objective, unshifted = tables[0], np.zeros(())
+    else:
+        objective, unshifted = linear(problem, regrets(tables[0])), tables[0]
     pairs = [(Quotient.of(problem, limit.measure), limit) for limit in goal.limits]
     limits = tuple(_limit(*pair) for pair in pairs)
     bans = [term.ban for term in limits if term.ban is not None]
@@ -42,7 +47,7 @@ def formulate(problem: Problem, goal: Goal, tables: Sequence[Array] = ()) -> Pro
         problem.shape,
         objective,
         limits,
-        tuple(linear(problem, table) for table in (*tables[1:], even_regret(problem))),
+        tuple(linear(problem, np.asarray(t)) for t in (*tables[1:], even_regret(problem))),
         problem.features.classes,
         problem.class_mass.sum(),
         unshifted,
@@ -70,46 +75,59 @@ def linear(problem: Problem, table: Array) -> Term:
 def _objective(problem: Problem, goal: Goal) -> tuple[Term, Array]:
     if goal.objective.measure is not None:
         quotient = Quotient.of(problem, goal.objective.measure)
-        table = quotient.spread(quotient.numerator / quotient.fixed_denominators().sum())
         if quotient.measure.is_parity:
-            return _gap(quotient, 0.0), table
+            return gap_term(quotient), np.zeros(())
+        table = quotient.spread(quotient.numerator / quotient.fixed_denominators()[0])
         return linear(problem, regrets(-goal.objective.sign(problem) * table)), table
-    if goal.objective.kind == "maximin":
-        priors = prior_bounds(problem, goal)
-        problem.require_classes(priors[1] > 0, "maximin")
-        return _worst(problem, priors), problem.features.weighted(problem.loss, problem.per_class)
+    if goal.objective.is_worst_case:
+        priors, is_regret = prior_bounds(problem, goal), goal.objective.kind == REGRET
+        problem.require_classes(priors[1] > 0, str(goal.objective))
+        loss = regrets(problem.loss) if is_regret else problem.loss
+        return _worst(problem, priors, is_regret), problem.features.weighted(
+            loss, problem.per_class
+        )
     return linear(problem, expected(problem, regrets(problem.loss))), expected(
         problem, problem.loss
     )
 
 
 def _limit(quotient: Quotient, limit: Limit) -> Term:
-    if limit.measure.is_parity:
-        return _gap(quotient, limit.bound)
+    if limit.measure.kind == "gap":
+        return replace(gap_term(quotient), bound=limit.bound)
+    if limit.measure.kind == "ratio":
+        return gap_term(quotient, limit.bound)
     table, bound = quotient.capped(limit)
-    ban = quotient.spread(np.sign(table)) if bound == 0 and table.min() >= 0 else None
+    is_ban = bound == 0 and table.min() >= 0 and not quotient.signed
+    ban = quotient.spread(np.sign(table)) if is_ban else None
     if limit.measure.is_fractional:
         table, cap = table - bound * quotient.denominator, 0.0
     else:
         table, cap = table / quotient.fixed_denominators()[0], bound
     term = linear(quotient.problem, quotient.spread(table))
-    return replace(term, bound=cap, size=abs(bound), ban=ban)
+    return replace(term, bound=cap, size=quotient.size(bound), ban=ban)
 
 
-def _gap(quotient: Quotient, bound: float) -> Gap:
-    table, totals = quotient.numerator, quotient.fixed_denominators()
-    entries = np.flatnonzero(table)
-    values = table.ravel()[entries] / totals[quotient.group, None]
-    places = table.size * quotient.strata[:, None] + entries
+def gap_term(quotient: Quotient, slope: float = 1.0) -> Gap:
+    """The term  slope max - min  over the groups."""
+    if quotient.measure.kind == "ratio" and (quotient.signed or quotient.numerator.min() < 0):
+        raise InputError(f"{printable(quotient.measure)}: it can be negative, so limit its gap")
+    totals, size = quotient.fixed_denominators(), quotient.problem.table.size
+    table = quotient.numerator.reshape(-1, size)
+    entries = np.flatnonzero(table.any(axis=0))
+    values = table[:, entries] / totals[quotient.group, None]
+    places = size * quotient.strata[:, None] + entries
     matrix = _matrix(quotient.problem, len(totals), quotient.group[:, None], places, values)
-    return Gap(matrix, np.zeros(len(totals)), bound, 1.0)
+    return Gap(matrix, np.zeros(len(totals)), 0.0, quotient.scale, slope=slope)
 
 
-def _worst(problem: Problem, priors: Array) -> Worst:
-    """Each class's conditional loss, less the largest of their best losses."""
+def _worst(problem: Problem, priors: Array, is_regret: bool) -> Worst:
+    """Each class's conditional loss or regret, less the largest that they are at best."""
     features, best = problem.features, problem.loss.min(axis=1)
     by_amounts = np.where(np.arange(len(best)) < features.classes, 0, best * problem.mass.sum(0))
     offset = best[: features.classes] + features.by_class(by_amounts) * problem.per_class
+    if is_regret:
+        least = problem.least_loss * problem.per_class
+        offset = offset - least if problem.payoff.factors else np.zeros(features.classes)
     table = features.weighted(regrets(problem.loss), problem.per_class)
     entries = np.flatnonzero(table)
     places = table.size * np.arange(features.strata)[:, None] + entries

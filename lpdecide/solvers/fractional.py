@@ -13,12 +13,14 @@ from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
 from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
+from lpdecide.lp.terms import Gap
 from lpdecide.model.goal import Goal
+from lpdecide.model.measures import Measure
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
 from lpdecide.model.sources import Table
 from lpdecide.solvers.answer import Answer
-from lpdecide.solvers.formulation import formulate
+from lpdecide.solvers.formulation import formulate, gap_term
 from lpdecide.util.arrays import Array
 
 # Solves a program for a goal, perhaps from a guess at its duals.
@@ -30,16 +32,32 @@ _MOST_STEPS = 60
 def optimum(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None) -> Answer:
     """The best rule for any goal. A limit that only an empty denominator meets is not met."""
     steps, measure = _Steps(problem, goal, solve), goal.objective.measure
-    if measure is not None and measure.is_fractional:
+    if measure is not None and _is_ratio(measure):
         answer = steps.best_ratio(Quotient.of(problem, measure))
     else:
         answer = steps.solved(formulate(problem, goal), start)
     for limit in goal.limits:
-        if limit.measure.is_fractional:
+        if _is_ratio(limit.measure):
             quotient = Quotient.of(problem, limit.measure)
             if quotient.value(answer.tally) is None:
                 steps.widest(quotient)
     return answer
+
+
+def _is_ratio(measure: Measure) -> bool:
+    return measure.is_fractional or measure.kind == "ratio"
+
+
+def _support(quotient: Quotient) -> Array:
+    """The table whose product with the tally is 0 just where the measure is undefined."""
+    return quotient.spread(
+        quotient.numerator if quotient.measure.is_parity else quotient.denominator
+    )
+
+
+def _denominator(quotient: Quotient, tally: Array) -> float:
+    sizes = quotient.by_group if quotient.measure.is_parity else quotient.denominators
+    return float(sizes(tally).max())
 
 
 @dataclass(frozen=True)
@@ -53,18 +71,25 @@ class _Steps:
         answer = self.solve(self.goal, program, start)
         prices = list(answer.prices)
         for at, price in enumerate(prices):
-            if price and (measure := self.goal.limits[at].measure).is_fractional:
+            if price and _is_ratio(measure := self.goal.limits[at].measure):
                 quotient = Quotient.of(self.problem, measure)
-                prices[at] = price * float(quotient.sums(quotient.denominator, answer.tally)[0])
+                prices[at] = price * _denominator(quotient, answer.tally)
         return replace(answer, prices=tuple(prices))
 
-    def minimised(self, quotient: Quotient, tables: Sequence[Array]) -> Answer:
-        program = formulate(self.problem, self.goal, [*map(quotient.spread, tables)])
-        return self.solved(replace(program, needed=quotient.spread(quotient.denominator)))
+    def minimised(self, quotient: Quotient, objectives: Sequence[Array | Gap]) -> Answer:
+        program = formulate(self.problem, self.goal, objectives)
+        return self.solved(replace(program, needed=_support(quotient)))
+
+    def against(self, quotient: Quotient, ratio: float) -> Array | Gap:
+        """What is below 0 just for the rules that beat this ratio."""
+        if quotient.measure.is_parity:
+            return gap_term(quotient, ratio)
+        sign = self.goal.objective.sign(self.problem)
+        return quotient.spread(sign * (ratio * quotient.denominator - quotient.numerator))
 
     def widest(self, quotient: Quotient) -> Answer:
         """The rule with the largest denominator. Raises `NoRule` if even that one is empty."""
-        answer = self.minimised(quotient, [-quotient.denominator])
+        answer = self.minimised(quotient, [-_support(quotient)])
         if quotient.value(answer.tally) is not None:
             return answer
         if self.rarest() < tol.DIFFERENCED:
@@ -83,12 +108,11 @@ class _Steps:
 
     def best_ratio(self, quotient: Quotient) -> Answer:
         sign, best = self.goal.objective.sign(self.problem), self.widest(quotient)
-        top, bottom = quotient.numerator, quotient.denominator
         for _ in range(_MOST_STEPS):
             ratio = quotient.value(best.tally)
             assert ratio is not None
             # Of the rules that do as well, the widest is the one that users want.
-            step = self.minimised(quotient, [sign * (ratio * bottom - top), -bottom])
+            step = self.minimised(quotient, [self.against(quotient, ratio), -_support(quotient)])
             reached = quotient.value(step.tally)
             if reached is not None and sign * (reached - ratio) >= -tol.DIFFERENCED * ratio:
                 best = step
@@ -97,7 +121,7 @@ class _Steps:
             if step.proved and (hidden := self.narrow_rival(quotient, ratio)):
                 best = hidden
                 continue
-            size = float(quotient.sums(bottom, best.tally)[0])
+            size = _denominator(quotient, best.tally)
             gap, proved = None if step.gap is None else step.gap / size, step.proved
             if step.gap and reached is None and 0 < ratio < 1:
                 # What an empty rule falls short by may be a narrow rule's whole lead.
@@ -117,8 +141,6 @@ class _Steps:
         target = ratio * (1 + sign * tol.BOLDER)
         if not isinstance(self.problem.source, Table) or not 0 < target < 1:
             return None
-        rival = self.minimised(
-            quotient, [sign * (target * quotient.denominator - quotient.numerator)]
-        )
+        rival = self.minimised(quotient, [self.against(quotient, target)])
         reached = quotient.value(rival.tally)
         return rival if reached is not None and sign * (reached - target) > 0 else None

@@ -5,8 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from lpdecide.core import passes
 from lpdecide.core.argmin import Argmin, regrets
 from lpdecide.core.block import Block
@@ -25,6 +23,7 @@ from lpdecide.util.arrays import Array
 _UNCHECKED = (
     "These rates trust the scores, which no labels have checked; real rates may be far off."
 )
+_PREDICTED = "These figures trust the predicted values; real outcomes may be far off."
 
 
 def best_rule(problem: Problem, goal: Goal, start: Array | None = None) -> Answer:
@@ -45,24 +44,22 @@ def best_on(problem: Problem, rows: passes.Rows, goal: Goal, start: Array | None
     # These load scipy, which a Bayes rule does without.
     from lpdecide.lp.program import Program
     from lpdecide.solvers.formulation import solved_on
-    from lpdecide.solvers.fractional import optimum
+    from lpdecide.solvers.loops import best
 
     def solve(goal: Goal, program: Program, start: Array | None) -> Answer:
         decision, proof = solved_on(rows, goal, program, start)
         return _answer(problem, rows, goal, program.level(proof.duals).loss, decision, proof)
 
-    return optimum(problem, goal, solve, start)
+    return best(problem, goal, solve, start)
 
 
 def information(problem: Problem, tally: Array) -> dict[str, float]:
     """What the rule with this tally, and knowing the class, gain over the best fixed action."""
-    loss, features = expected(problem, regrets(problem.loss)), problem.features
-    blind, perfect = (problem.mass.sum(axis=0) @ loss).min(), 0.0
+    loss = expected(problem, regrets(problem.loss))
+    blind, measured = (problem.mass.sum(axis=0) @ loss).min(), (tally.sum(axis=0) * loss).sum()
     # With amounts, the best action for a class depends on the row.
-    for is_class in np.eye(features.classes) if problem.payoff.factors else ():
-        own = features.weighted(loss, is_class)[None]
-        perfect += passes.total(_rows_of(problem), partial(passes.least, own, own, None))[0]
-    measured = (tally.sum(axis=0) * loss).sum()
+    shift = problem.features.by_class(problem.loss.min(axis=1) * problem.mass.sum(axis=0))
+    perfect = (problem.least_loss - shift) @ problem.per_unit("") if problem.payoff.factors else 0
     return {"measurement": float(blind - measured), "perfect": float(blind - perfect)}
 
 
@@ -79,4 +76,4 @@ def _answer(
         reader = NameReader(getattr(problem.source, "measurements", ()), rows.x)
         return Answer(**vars(proof), rule=Rule(spec, priced, reader, Lookup(decision.T)))
     rule = Rule(spec, priced, ScoreReader.of(spec), Mixture.single(decision))
-    return Answer(**vars(proof), rule=rule, notes=(_UNCHECKED,))
+    return Answer(**vars(proof), rule=rule, notes=(_UNCHECKED if problem.classes else _PREDICTED,))

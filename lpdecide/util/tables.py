@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -117,6 +117,7 @@ def matrix(
     columns: Names,
     kind: str,
     fill: float | None = None,
+    read: Callable[[Any, str], Array] = numbers,
 ) -> Array:
     """The table as (classes, columns). Rows and cells are found by name where they have one."""
     if None not in match_names(column_names(rows, place) or [None], classes):
@@ -136,7 +137,7 @@ def matrix(
         where = f"{place}, class {quoted(classes[index])}"
         if hasattr(row, "items"):
             row = aligned(dict(row.items()), columns, kind, where, fill)
-        values = numbers(row, where)
+        values = read(row, where)
         if len(values) != len(columns):
             raise InputError(f"{where}: {len(values)} numbers for {len(columns)} {kind}s")
         table[index] = values

@@ -185,8 +185,3 @@ def percent(value: float | None) -> str:
         return "undefined"
     digits = 4 if not 0.9999 < value < 1 - 1e-14 else 3 - math.floor(math.log10(1 - value))
     return f"{100 * value + 0.0:.{digits}g}%"
-
-
-def percent_beside(value: float, bound: float) -> str:
-    """A percentage with enough digits to differ from the bound."""
-    return percent(value) if percent(value) != percent(bound) else f"{100 * value:.14g}%"

@@ -127,10 +127,17 @@ class Task:
 
     @cached_property
     def rows(self):
-        """A vector for each limit, whose product with a rule that meets it is at most 0."""
-        parts = [self.parts(limit.rate) for limit in self.limits]
-        pairs = zip(self.limits, parts, strict=True)
-        return [limit.sign * (top - limit.bound * bottom) for limit, (top, bottom) in pairs]
+        """Vectors whose product with a rule that meets the limits is at most 0.
+
+        Under a range of priors, a limit that pools classes has one for each corner of the range.
+        """
+        rows = []
+        for limit in self.limits:
+            pools = limit.rate.tables(*self.gain.shape)[1].any(axis=1).sum() > 1
+            for prior in self.priors if pools and self.prior_range else [self.prior]:
+                top, bottom = replace(self, prior=prior).parts(limit.rate)
+                rows.append(limit.sign * (top - limit.bound * bottom))
+        return rows
 
     @cached_property
     def whole_rules(self):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lpdecide as lpd
-from lpdecide import sweeps
+from lpdecide.sweeps import breakpoints
 from tests.solvers.tasks import names_of, ordinary, solved
 
 KINDS = ["miss", "false_alarm", "recall", "error", "share", "share_among"]
@@ -66,7 +66,7 @@ def test_a_curve_that_is_not_piecewise_linear_has_none(limit, settings):
 
 
 def test_too_many_corners_are_refused(monkeypatch):
-    monkeypatch.setattr(sweeps, "MAX_BREAKPOINT_SOLVES", 1)
+    monkeypatch.setattr(breakpoints, "MAX_BREAKPOINT_SOLVES", 1)
     result = lpd.sweep(SCAN, "miss(a) <= 0..1", 2, objective="maximize recall(b)")
     with pytest.raises(lpd.InputError, match="narrower range"):
         _ = result.breakpoints

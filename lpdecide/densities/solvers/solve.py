@@ -21,7 +21,7 @@ from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate
-from lpdecide.solvers.fractional import optimum
+from lpdecide.solvers.loops import best
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import figure, printable
 
@@ -52,9 +52,9 @@ class DensitySolver:
     def fit(self, goal: Goal, start: Array | None = None) -> Answer:
         measure = goal.objective.measure
         if measure is None or not measure.is_fractional:
-            return optimum(self.problem, goal, self._solved)
+            return best(self.problem, goal, self._solved)
         try:
-            answer = optimum(self.problem, goal, self._solved)
+            answer = best(self.problem, goal, self._solved)
         except SolverError as error:
             raise SolverError(
                 f"{error}; far out in a tail {printable(measure)} may improve for ever as the rule "

@@ -1,0 +1,224 @@
+"""Find the scores and the other columns in the arrays, dicts and frames that users give."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lpdecide.errors import InputError
+from lpdecide.model.sample import PREFIX, Coded, Place, Sample, row_number
+from lpdecide.util.arrays import Array
+from lpdecide.util.tables import MAX_MAGNITUDE, Names
+from lpdecide.util.text import listing, match_name, match_names, quoted, suggestion
+
+
+def column_titles(table: Any) -> list[Any] | None:
+    """The column names of a dict or frame; None for an array."""
+    if isinstance(table, Mapping):
+        return list(table)
+    is_frame = hasattr(table, "columns") and getattr(table, "ndim", 2) == 2
+    return list(table.columns) if is_frame else None
+
+
+def collected(table: Any) -> Any:
+    """The rows of a polars LazyFrame; any other table as it is."""
+    return table.collect() if type(table).__name__ == "LazyFrame" else table
+
+
+def as_table(scores: Any, classes: Sequence[Hashable] = ()) -> Any:
+    """A series that is named for a class as a table of that column; other scores as they are."""
+    scores = collected(scores)
+    if column_titles(scores) is not None or not hasattr(scores, "name"):
+        return scores
+    if _is_row(scores, classes):
+        return {title: [value] for title, value in scores.items()}
+    name = scores.name
+    if isinstance(name, str) and (score_classes([name]) or match_name(name, classes) is not None):
+        return {name: scores}
+    return scores
+
+
+def _is_row(series: Any, classes: Sequence[Hashable]) -> bool:
+    """Whether a pandas series is one row of a frame of scores, rather than one column."""
+    if not hasattr(series, "iloc") or not classes or len(series) > 1_000 + len(classes):
+        return False
+    named = score_classes(list(series.index))
+    return any(at is not None for at in match_names(named, classes))
+
+
+def score_classes(titles: Sequence[Any]) -> list[Any]:
+    """The classes that the columns called ``p_<class>`` name."""
+    return [title[2:].strip() for title in titles if str(title).lower().startswith(PREFIX)]
+
+
+def score_titles(titles: Sequence[Any], classes: Names, place: str) -> list[Any]:
+    """The column of each class. With two classes one of them may be None."""
+    prefixed = [title for title in titles if str(title).lower().startswith(PREFIX)]
+    candidates, names = (prefixed, score_classes(prefixed)) if prefixed else (titles, titles)
+    found = match_names(classes, names)
+    missing = [name for name, index in zip(classes, found, strict=True) if index is None]
+    if missing and not (len(classes) == 2 and len(missing) == 1 and len(prefixed) <= 1):
+        raise InputError(
+            f"{place}: no column {listing(f'{PREFIX}{name}' for name in missing)}; "
+            f"the columns are {listing(titles, 12)}"
+        )
+    return [None if index is None else candidates[index] for index in found]
+
+
+def both_classes(given: Array, titles: Sequence[Any]) -> Array:
+    """Add the column that two classes may leave out."""
+    if None not in titles:
+        return given
+    scores = np.empty((len(given), 2))
+    missing = list(titles).index(None)
+    scores[:, 1 - missing] = given[:, 0]
+    np.subtract(1, given[:, 0], out=scores[:, missing], dtype=float)
+    return scores
+
+
+def floats(values: Any, what: str) -> Array:
+    """Numbers as an array. Single precision is kept, since a copy would triple the memory."""
+    try:
+        array = np.asarray(values)
+        return array if array.dtype in (np.float32, np.float64) else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what}: every entry must be a number ({error})") from None
+
+
+def read_sample(
+    scores: Any,
+    classes: Names,
+    amount_names: Sequence[str] = (),
+    group_names: Sequence[str] = (),
+    *,
+    amounts: Any = None,
+    weights: Any = None,
+    groups: Any = None,
+    labels: Any = None,
+    counts: Any = None,
+) -> Sample:
+    """Gather columns given in Python. Text in place of a column names one in ``scores``.
+
+    The named columns are looked for in ``amounts`` and ``groups``, and then in ``scores``.
+    """
+    scores = as_table(scores, classes)
+    titles = column_titles(scores)
+    values, chosen = _scores(scores, classes) if classes else (_ones(scores), [])
+
+    def sized(column: Any, what: str) -> Any:
+        column = named_column(scores, column, what)
+        if not hasattr(column, "__len__") or len(column) != len(values):
+            raise InputError(f"{what}: give one entry for each of the {len(values):,} rows")
+        return column
+
+    def finite(column: Any, what: str) -> Array:
+        array = np.asarray(floats(sized(column, what), what), float).reshape(len(values))
+        if len(bad := np.flatnonzero(~(np.abs(array) <= MAX_MAGNITUDE))):
+            raise InputError(f"{what}, {row_number(bad[0])}: {array[bad[0]]} is not usable")
+        return array
+
+    def found(given: Any, names: Sequence[str], what: str) -> dict[str, Any]:
+        if given is not None and column_titles(given) is None and len(names) == 1:
+            return {names[0]: given}
+        own = match_names(names, column_titles(given) or [])
+        holders = (scores if at is None else given for at in own)
+        return {name: named_column(at, name, what) for name, at in zip(names, holders, strict=True)}
+
+    if groups is None:  # A rule says which groups it needed.
+        group_names = [name for name in group_names if match_name(name, titles or []) is not None]
+
+    def coded(column: Any, what: str) -> Coded:
+        return Coded.of(sized(column, what), what)
+
+    return Sample(
+        values,
+        {n: finite(c, quoted(n)) for n, c in found(amounts, amount_names, "amounts").items()},
+        None if weights is None else finite(weights, "weights"),
+        {n: coded(c, "groups") for n, c in found(groups, group_names, "groups").items()},
+        None if labels is None else label_index(coded(labels, "labels"), classes, row_number),
+        titles=chosen,
+    ).times(None if counts is None else finite(counts, "counts"))
+
+
+def _scores(scores: Any, classes: Names) -> tuple[Array, list[Any]]:
+    """The scores (rows, classes), and the user's column for each class."""
+    chosen: list[Any] = []
+    if (titles := column_titles(scores)) is None:
+        values = floats(scores, "scores")
+        if values.ndim == 1 and len(classes) == 2:
+            chosen = [None, 0]
+            values = both_classes(values[:, None], chosen)
+    else:
+        chosen = score_titles(titles, classes, "scores")
+        columns = [floats(scores[title], quoted(title)) for title in chosen if title is not None]
+        if len({column.shape for column in columns}) > 1:
+            raise InputError("scores: the columns differ in length")
+        values = both_classes(np.column_stack(columns), chosen)
+    if values.ndim != 2 or values.shape[1] != len(classes):
+        raise InputError(
+            f"scores: the shape {values.shape} is not (rows, {len(classes)}), "
+            f"with a column for each of {listing(classes)}"
+        )
+    return values, chosen
+
+
+def _ones(rows: Any) -> Array:
+    """Values have no scores, which is to have a single score of 1."""
+    titles = column_titles(rows)
+    if not titles or not hasattr(rows[titles[0]], "__len__"):
+        raise InputError("values: give a frame, or a dict with a column under each name")
+    return np.ones((len(rows[titles[0]]), 1))
+
+
+def named_column(table: Any, column: Any, what: str) -> Any:
+    """The column itself, or the one of that name."""
+    if not isinstance(column, str):
+        return column
+    titles = column_titles(table) or []
+    if column in titles:
+        return table[column]
+    if (index := match_name(column, titles)) is None:
+        raise InputError(
+            f"{what}: no column {quoted(column)} was given; {suggestion(column, titles)}"
+        )
+    return table[titles[index]]
+
+
+def label_index(labels: Coded, classes: Names, place: Place) -> Array:
+    return labels.among(classes, "label", place, ", which has no score column")
+
+
+def complete_classes(named: list[Any], mentioned: Iterable[Any]) -> list[Any]:
+    """The classes of the score columns. A lone column's counterpart is named by ``mentioned``."""
+    if len(named) != 1:
+        return named
+    others = (name for name in mentioned if match_name(name, named) is None)
+    return [next(others, f"not {named[0]}"), named[0]]
+
+
+def infer_classes(scores: Any, labels: Any, columns: list[Any], tables: list[Any]) -> list[Any]:
+    mentioned = [name for table in tables if isinstance(table, Mapping) for name in table]
+    seen: list[Any] = []
+    if labels is not None:
+        seen = list(Coded.of(named_column(scores, labels, "labels"), "labels").names)
+    titles = column_titles(scores)
+    name = getattr(scores, "name", None)
+    if titles is None and not seen and score_classes([name]) not in ([], ["0"], ["1"]):
+        titles = [name]
+    if titles is not None:
+        used = [column for column in (labels, *columns) if isinstance(column, str)]
+        named = score_classes(titles) or [title for title in titles if title not in used]
+        # The column p_1 stands for the label 1, whose type is kept.
+        typed = seen or mentioned
+        found = match_names(named, typed)
+        named = [name if at is None else typed[at] for name, at in zip(named, found, strict=True)]
+        return complete_classes(named, seen + mentioned)
+    shape = scores.shape if hasattr(scores, "shape") else np.array(scores, object).shape
+    count = shape[1] if len(shape) > 1 else 2
+    if not seen:
+        return list(range(count))
+    if len(seen) != count or len({isinstance(name, str) for name in seen}) > 1:
+        raise InputError(f"classes: name the class of each of the {count} score columns, in order")
+    return sorted(seen)

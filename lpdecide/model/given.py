@@ -1,0 +1,122 @@
+"""Rows given in Python, in memory or on Dask, from which columns are read as limits name them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lpdecide.errors import InputError
+from lpdecide.model.frames import column_titles, read_sample
+from lpdecide.model.sample import Sample
+from lpdecide.model.sources import Scores
+from lpdecide.util.parallel import is_dask
+from lpdecide.util.tables import Names
+
+# Smaller inputs are copied, so that changing them later cannot change the problem.
+_COPIED_NUMBERS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """``columns`` holds the keywords of `read_sample`. Its groups and amounts are by name."""
+
+    rows: Any
+    classes: Names
+    columns: Mapping[str, Any]
+    titles: Mapping[str, str]
+
+    @staticmethod
+    def of(rows: Any, classes: Names, amount: str, groups: Any, **columns: Any) -> Given:
+        """``amount`` is the name for amounts that come as a single column."""
+        named = {
+            "groups": _by_name(groups, "group"),
+            "amounts": _by_name(columns["amounts"], amount),
+        }
+        titles = {}
+        if len(named["groups"]) == 1 and "group" not in named["groups"]:
+            (titles["group"],) = named["groups"]
+        return Given(_kept(rows), classes, _kept(columns | named), titles)
+
+    @property
+    def names(self) -> list[str]:
+        own = [*self.columns["groups"], *self.columns["amounts"], *(column_titles(self.rows) or ())]
+        return list(dict.fromkeys(map(str, own)))
+
+    @property
+    def first_groups(self) -> list[str]:
+        """The columns of names to check at once."""
+        return list(self.columns["groups"]) if len(self.columns["groups"]) == 1 else []
+
+    def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
+        if is_dask(self.rows):
+            load = partial(_load, self.classes, amounts, groups)
+            scores = Scores.survey(
+                _partitions(self.rows, self.columns), load, self.classes, amounts
+            )
+        else:
+            sample = read_sample(self.rows, self.classes, amounts, groups, **self.columns)
+            scores = Scores.of(sample, self.classes)
+        return replace(scores, titles=self.titles, origin=self)
+
+
+def _by_name(given: Any, default: str) -> dict[str, Any]:
+    """One column, its name, or a dict or frame of columns, as a dict."""
+    if given is None:
+        return {}
+    if (titles := column_titles(given)) is not None:
+        return {str(title): given[title] for title in titles}
+    return {given if isinstance(given, str) and default == "group" else default: given}
+
+
+def _kept(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _kept(item) for key, item in value.items()}
+    if is_dask(value) or not (isinstance(value, list | np.ndarray) or hasattr(value, "iloc")):
+        return value
+    if isinstance(value, list):
+        return [list(item) if isinstance(item, list) else item for item in value]
+    return value.copy() if value.size <= _COPIED_NUMBERS else value
+
+
+def _partitions(scores: Any, columns: Mapping[str, Any]) -> list[Any]:
+    """For each partition, a delayed dict of its scores and its piece of each column."""
+    import dask.array
+
+    if not hasattr(scores, "columns") and scores.ndim == 2:
+        scores = scores.rechunk({1: -1})
+
+    def split(value: Any, what: str) -> list[Any]:
+        count = scores.npartitions
+        if value is None or isinstance(value, str):
+            return [value] * count
+        if isinstance(value, dict) and not value:
+            return [{}] * count
+        if isinstance(value, dict):
+            pieces = zip(*(split(column, what) for column in value.values()), strict=True)
+            return [dict(zip(value, piece, strict=True)) for piece in pieces]
+        if hasattr(scores, "chunks") and value is not scores:
+            value = dask.array.asarray(value).rechunk({0: scores.chunks[0]})
+        if not is_dask(value) or value.npartitions != count:
+            raise InputError(f"{what}: name a column of the Dask frame, or give a column of it")
+        delayed = value.to_delayed()
+        return list(getattr(delayed, "flat", delayed))
+
+    pieces = {name: split(value, name) for name, value in {"scores": scores, **columns}.items()}
+    return [
+        dask.delayed(dict)(number=number, **{name: piece[number] for name, piece in pieces.items()})
+        for number in range(scores.npartitions)
+    ]
+
+
+def _load(
+    classes: Names, amounts: Sequence[str], groups: Sequence[str], part: dict[str, Any]
+) -> Sample:
+    columns = dict(part)
+    place = partial("partition {}, row {} (counting from 0)".format, columns.pop("number"))
+    return replace(
+        read_sample(columns.pop("scores"), classes, amounts, groups, **columns), place=place
+    )

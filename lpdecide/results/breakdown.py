@@ -1,0 +1,92 @@
+"""The figures beside the objective and the limits: each quantity, and a table by group."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lpdecide.errors import InputError
+from lpdecide.model.binding import with_measures
+from lpdecide.model.goal import Goal
+from lpdecide.model.measures import Mean, Measure, Parity, Single
+from lpdecide.model.problem import Problem
+from lpdecide.model.quotient import Quotient, measure_value
+from lpdecide.model.sources import Scores
+from lpdecide.rules.rule import Rule
+from lpdecide.rules.spec import same_names
+from lpdecide.util.arrays import Array
+
+# For each value of a column: its rows, and each measure there.
+GroupTable = dict[Hashable, dict[Single | str, float | None]]
+
+
+def quantities(problem: Problem, rule: Rule, tally: Array) -> dict[str, dict[str, float | None]]:
+    """Each quantity's mean and total, the gain or loss too. None without a prior or a volume."""
+    payoff = problem.payoff
+    if not (payoff.others or problem.stated_volume or not problem.classes):
+        return {}
+    means = [Mean("mean", name) for name in (payoff.word, *payoff.others)]
+    problem, tally = _recounted(problem, rule, tally, means)
+    found = {}
+    for measure in means:
+        mean = None if problem.prior is None else measure_value(problem, measure, tally)
+        total = None if mean is None or problem.volume is None else mean * problem.volume
+        found[str(measure.name)] = {"mean": mean, "total": total}
+    return found
+
+
+def groups(problem: Problem, goal: Goal, rule: Rule, tally: Array) -> dict[str, GroupTable]:
+    """For each column that divides the rows, the measures that are limited or compared by it."""
+    tables: dict[str, GroupTable] = {}
+    for at, axis in enumerate(problem.features.axes):
+        measures = dict.fromkeys(_by_column(problem, goal.measures, at))
+        # Across all the values of the column, not only those that a limit names.
+        compared = [Parity("gap", measure, axis.column) for measure in measures]
+        own, counted = problem, tally
+        if axis.others:
+            with suppress(InputError):
+                own, counted = _recounted(problem, rule, tally, compared)
+        assert isinstance(own.source, Scores)
+        features, index = own.features, own.features.axis(axis.column, "")
+        rows = own.source.counts(features).sum(axis=1)[np.moveaxis(features.grid, index, 0)]
+        table = tables[axis.column] = {
+            value: {"rows": round(float(count.sum()), 6)}
+            for value, count in zip(features.axes[index].values, rows, strict=False)
+            if count.any()
+        }
+        for measure in compared:
+            quotient = Quotient.of(own, measure)
+            for name, value in zip(
+                quotient.names, quotient.by_group(counted).tolist(), strict=True
+            ):
+                if name in table:
+                    table[name][measure.base] = None if np.isnan(value) else value + 0.0
+    return tables
+
+
+def _by_column(problem: Problem, measures: Sequence[Measure], at: int) -> Any:
+    features = problem.features
+    for measure in measures:
+        base = measure.base
+        rest = tuple(pair for pair in base.segment if features.axis(pair[0], "") != at)
+        by = isinstance(measure, Parity) and (measure.by or getattr(problem.source, "group", ""))
+        named = len(rest) < len(base.segment) or (by and features.axis(by, "") == at)
+        if named and base.kind != "macro_f1":
+            yield replace(base, segment=rest)
+
+
+def _recounted(
+    problem: Problem, rule: Rule, tally: Array, measures: Sequence[Measure]
+) -> tuple[Problem, Array]:
+    """The problem and tally with the columns that these measures need, if they have not."""
+    if not (isinstance(problem.source, Scores) and problem.source.parts):
+        return problem, tally
+    wider = with_measures(problem, measures)
+    if not wider.features.axes and set(wider.features.factors) <= set(problem.features.factors):
+        return problem, tally
+    order = np.argsort(same_names(rule.actions, problem.actions, "actions"))
+    return wider, rule.reader.tally(rule.form, wider)[:, :, order]

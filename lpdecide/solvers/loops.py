@@ -1,0 +1,63 @@
+"""Goals that take more than one program. Each loop hands simpler goals to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from lpdecide.errors import SolverError
+from lpdecide.model.goal import Goal
+from lpdecide.model.measures import Limit
+from lpdecide.model.problem import Problem
+from lpdecide.model.quotient import Quotient
+from lpdecide.model.ranges import at_worst_prior, is_ranged, middle, under
+from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.fractional import Solve, optimum
+from lpdecide.solvers.macro import best_macro_f1
+from lpdecide.solvers.scan import needs_scan, scanned
+from lpdecide.util.arrays import Array
+
+_MOST_CUTS = 200
+
+
+def best(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None) -> Answer:
+    """The best rule for any goal. Raises `NoRule` if none is found."""
+    inner = partial(best, problem, solve=solve)
+    if any(_needs_cuts(problem, goal, limit) for limit in goal.limits):
+        return _by_cutting_planes(problem, goal, inner)
+    if any(map(needs_scan, goal.measures)):
+        return scanned(problem, goal, inner)
+    if goal.objective.measure is not None and goal.objective.measure.kind == "macro_f1":
+        return best_macro_f1(problem, goal, solve)
+    return optimum(problem, goal, solve, start)
+
+
+def _needs_cuts(problem: Problem, goal: Goal, limit: Limit) -> bool:
+    return limit.measure.base.prior is None and is_ranged(problem, goal, limit)
+
+
+def _by_cutting_planes(problem: Problem, goal: Goal, inner: Callable[[Goal], Answer]) -> Answer:
+    """Hold each limit at some priors of the range, and add the worst prior until it holds at all.
+
+    Fewer priors make a relaxation, so its optimum is the optimum once it meets the limits.
+    """
+    assert goal.prior_range is not None
+    ranged = [at for at, limit in enumerate(goal.limits) if _needs_cuts(problem, goal, limit)]
+    limits, owners = list(goal.limits), list(range(len(goal.limits)))
+    for at in ranged:
+        limits[at] = under(limits[at], middle(goal.prior_range))
+    for _ in range(_MOST_CUTS):
+        answer, before = inner(replace(goal, limits=tuple(limits))), len(limits)
+        for at in ranged:
+            worst = at_worst_prior(problem, goal, goal.limits[at], answer.tally)
+            if not Quotient.of(problem, worst.measure).meets(worst, answer.tally):
+                limits.append(worst)
+                owners.append(at)
+        if len(limits) == before:
+            prices: list[float | None] = [0.0] * len(goal.limits) if answer.prices else []
+            for at, price in zip(owners, answer.prices, strict=False):
+                so_far = prices[at]
+                prices[at] = None if price is None or so_far is None else so_far + price
+            return replace(answer, prices=tuple(prices))
+    raise SolverError("the answer could not be certified (the worst priors did not settle)")

@@ -1,0 +1,132 @@
+"""Parity of a rate whose denominator the rule decides, such as a precision. It is not convex.
+
+For a given floor t, each group's rate must lie between t and t + gap, or t and t / ratio, which are
+linear limits. So t is scanned: on a grid, and then by golden section around the best point. Nothing
+proves that no other t is better, unless the rule is as good as the best without the limit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from lpdecide import tolerances as tol
+from lpdecide.errors import SolverError
+from lpdecide.lp.outcome import NoRule
+from lpdecide.model.goal import Goal, Objective
+from lpdecide.model.measures import Limit, Measure, Parity
+from lpdecide.model.objectives import objective_value
+from lpdecide.model.problem import Problem
+from lpdecide.model.quotient import Quotient
+from lpdecide.solvers.answer import Answer
+
+Inner = Callable[[Goal], Answer]
+
+_GRID, _SECTIONS, _HALVINGS = 11, 14, 12
+_GOLDEN = (3 - 5**0.5) / 2
+
+
+def needs_scan(measure: Measure) -> bool:
+    return measure.is_parity and measure.is_fractional
+
+
+def scanned(problem: Problem, goal: Goal, inner: Inner) -> Answer:
+    """Several such limits get their floors in turn, each with the floors before it kept."""
+    if (measure := goal.objective.measure) is not None and needs_scan(measure):
+        return _bisected(problem, goal, measure, inner)
+    plain = [at for at, limit in enumerate(goal.limits) if not needs_scan(limit.measure)]
+    so_far = replace(goal, limits=tuple(goal.limits[at] for at in plain))
+    relaxed = answer = inner(so_far)
+    waiting = [limit for limit in goal.limits if needs_scan(limit.measure)]
+    while broken := [
+        x for x in waiting if not Quotient.of(problem, x.measure).meets(x, answer.tally)
+    ]:
+        so_far, answer = _best_floor(problem, so_far, broken[0], answer, inner)
+        waiting.remove(broken[0])
+    prices: list[float | None] = [0.0 if answer is relaxed else None] * len(goal.limits)
+    for at, price in zip(plain, answer.prices, strict=False):
+        prices[at] = price
+    answer = replace(answer, prices=tuple(prices) if answer.prices or not plain else ())
+    if len(so_far.limits) == len(plain):
+        return answer
+    bound, value = (objective_value(problem, goal, one.tally) or 0.0 for one in (relaxed, answer))
+    gap = None if relaxed.gap is None else abs(bound - value) + relaxed.gap
+    proved = relaxed.proved and abs(bound - value) <= tol.OPTIMAL * abs(bound)
+    method = f"{answer.method}, in a scan of the groups' common level"
+    return replace(answer, gap=gap, proved=proved, method=method, relaxed=True)
+
+
+def _band(problem: Problem, limit: Limit, floor: float) -> tuple[Limit, ...]:
+    measure = limit.measure
+    assert isinstance(measure, Parity)
+    column = measure.by or getattr(problem.source, "group", "")
+    cap = floor + limit.bound if measure.kind == "gap" else floor / max(limit.bound, tol.TINY)
+    rates = [measure.base.where({column: name}) for name in Quotient.of(problem, measure).names]
+    return tuple(end for rate in rates for end in (rate >= floor, rate <= min(cap, 1)))
+
+
+def _best_floor(
+    problem: Problem, goal: Goal, limit: Limit, free: Answer, inner: Inner, first: bool = False
+) -> tuple[Goal, Answer]:
+    """With ``first``, any floor will do that gives a rule."""
+    found: dict[float, tuple[Goal, Answer]] = {}
+    losses: dict[float, float] = {}
+    quotient = Quotient.of(problem, limit.measure)
+
+    def attempt(floor: float) -> None:
+        banded = replace(goal, limits=(*goal.limits, *_band(problem, limit, floor)))
+        losses[floor] = np.inf
+        try:
+            answer = inner(banded)
+        except (NoRule, SolverError):
+            return
+        value = objective_value(problem, goal, answer.tally)
+        usable = quotient.value(answer.tally) is not None if first else True
+        if value is not None and usable and quotient.meets(limit, answer.tally):
+            found[floor], losses[floor] = (banded, answer), -goal.objective.sign(problem) * value
+
+    # The best floor most often lies among the rates that the groups have without the limit.
+    rates = quotient.by_group(free.tally)
+    rates = np.nan_to_num(rates, nan=0.5)
+    near = np.linspace(rates.min(), rates.max(), _GRID)
+    for floor in dict.fromkeys([*near, *np.linspace(0, 1, _GRID)]):
+        attempt(float(np.clip(floor, 0, 1)))
+        if first and found:
+            break
+    if not found:
+        raise NoRule(proved=False)
+    for _ in range(0 if first else _SECTIONS):
+        floors = sorted(losses)
+        at = floors.index(centre := min(found, key=losses.__getitem__))
+        sides = floors[max(at - 1, 0)], floors[min(at + 1, len(floors) - 1)]
+        attempt(centre + _GOLDEN * (max(sides, key=lambda side: abs(side - centre)) - centre))
+    return found[min(found, key=losses.__getitem__)]
+
+
+def _bisected(problem: Problem, goal: Goal, measure: Measure, inner: Inner) -> Answer:
+    """The tightest bound on the measure at which a scan finds a rule."""
+    is_gap, quotient = measure.kind == "gap", Quotient.of(problem, measure)
+    free = replace(goal, objective=Objective())
+    start = answer = inner(free)
+    perfect = failed = 0.0 if is_gap else 1.0
+    reached = quotient.value(start.tally)
+    for step in range(_HALVINGS):
+        bound = (
+            perfect if step == 0 else (failed + (1 - perfect if reached is None else reached)) / 2
+        )
+        try:
+            limit = measure <= bound if is_gap else measure >= bound
+            answer = _best_floor(problem, free, limit, start, inner, first=True)[1]
+            reached = quotient.value(answer.tally)
+        except NoRule:
+            failed = bound
+        if reached is not None and abs(reached - perfect) <= tol.OPTIMAL:
+            break
+    if reached is None:
+        raise NoRule(proved=False)
+    gap, method = abs(reached - perfect), "scans of the groups' common level"
+    return replace(
+        answer, gap=gap, proved=gap <= tol.OPTIMAL, method=method, prices=(), relaxed=True
+    )
