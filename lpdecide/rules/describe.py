@@ -99,7 +99,9 @@ def _of_prices(rule: RuleParts, argmin: Argmin) -> list[str]:
             found.append("where actions tie, draw between them")
     if argmin.exceptions is not None:
         count = len(argmin.exceptions[1])
-        found.append(f"except on {count:,} listed rows, to meet the limits")
+        found.append(
+            f"except on {count:,} listed row{'s' if count > 1 else ''}, to meet the limits"
+        )
     return found
 
 

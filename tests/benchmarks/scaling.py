@@ -78,8 +78,36 @@ def parquet():
     print(f"\nMaximin, 100,000,000 x 3 in Parquet: {status}, {seconds(taken)}, {peak / 1e9:.2f} GB")
 
 
+def offers(rows=ROWS):
+    """Five paid offers and none, two budgets, and a floor that binds in each of 20 segments."""
+    random = np.random.default_rng(0)
+    segment = random.integers(0, 20, rows)
+    columns, gain, spend = {"segment": segment}, {"none": 0}, {}
+    for at, offer in enumerate("abcde", 1):
+        columns[f"lift_{offer}"] = random.normal(at * (0.5 + segment / 20), at)
+        columns[f"cost_{offer}"] = at * random.uniform(0.5, 1.5, rows)
+        gain[offer], spend[offer] = f"lift_{offer}", f"cost_{offer}"
+    quantities = {"spend": spend, "minutes": {"c": 2, "d": 5, "e": 12}}
+    limits = [
+        f"total(spend) <= {rows * 0.8}",
+        f"total(minutes) <= {rows * 0.6}",
+        "share(a | segment=*) >= 20%",
+    ]
+    problem = partial(lpd.Problem.from_values, columns, gain=gain, quantities=quantities)
+    return lambda: lpd.solve(problem(), limits=limits)
+
+
+def budgets():
+    code = "from tests.benchmarks.scaling import offers, timed\n"
+    code += "taken, solution = timed(offers(), 2)\n"
+    code += "print(solution.status, taken, sum(limit.price > 0 for limit in solution.limits))"
+    (status, taken, binding), peak = in_process(code)
+    print(f"\nBudgets, 1,000,000 x 6 values, {binding} limits that bind: {status}, ", end="")
+    print(f"{seconds(float(taken))}, {peak / 1e9:.2f} GB")
+
+
 def main(names=()):
-    for job in (growth, parquet):
+    for job in (growth, budgets, parquet):
         if job.__name__ in names or not names:
             job()
 
