@@ -10,12 +10,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from lpdecide import tolerances as tol
+from lpdecide.core.block import Block
 from lpdecide.errors import SolverError
+from lpdecide.lp.lexicographic import open_actions
 from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap
 from lpdecide.model.goal import Goal
-from lpdecide.model.measures import Measure
+from lpdecide.model.measures import Limit, Measure
+from lpdecide.model.outer import dense
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
 from lpdecide.model.sources import Table
@@ -36,15 +39,32 @@ def optimum(problem: Problem, goal: Goal, solve: Solve, start: Array | None = No
         answer = steps.best_ratio(Quotient.of(problem, measure))
     else:
         answer = steps.solved(formulate(problem, goal), start)
-    # A limit held at several priors comes first at the middle of their range. Only there must it
-    # be defined, since an end of the range may give a class no weight.
+    quotients = [Quotient.of(problem, ratio) for ratio in _must_be_defined(goal)]
+    empty = [quotient for quotient in quotients if quotient.value(answer.tally) is None]
+    return replace(answer, witnesses=tuple(steps.widest(quotient).tally for quotient in empty))
+
+
+def _must_be_defined(goal: Goal) -> list[Measure]:
+    """A limit held at several priors comes first at the middle of their range. Only there must it
+    be defined, since an end of the range may give a class no weight.
+    """
     ratios: dict[Measure, Measure] = {}
     for limit in goal.limits:
         if limit.measure.may_be_undefined:
             ratios.setdefault(limit.measure.changed(prior=None), limit.measure)
-    quotients = [Quotient.of(problem, ratio) for ratio in ratios.values()]
-    empty = [quotient for quotient in quotients if quotient.value(answer.tally) is None]
-    return replace(answer, witnesses=tuple(steps.widest(quotient).tally for quotient in empty))
+    return list(ratios.values())
+
+
+def _is_out_of_reach(quotient: Quotient, limit: Limit, block: Block, allowed: Array) -> bool:
+    """Whether each allowed pair of a row and an action breaks the limit, or adds nothing to it.
+
+    A ratio of sums lies between the ratios of their terms, so then every rule does. Unlike an LP,
+    this sees a row however rare it is.
+    """
+    table, bound = quotient.capped(limit)
+    top, bottom = (block.costs(quotient.spread(dense(own))) for own in (table, quotient.bottom))
+    is_broken = top - bound * bottom > tol.LIMIT * quotient.size(bound) * bottom
+    return bool((is_broken | ((top == 0) & (bottom == 0)))[allowed].all())
 
 
 def _support(quotient: Quotient) -> Array:
@@ -67,6 +87,7 @@ class _Steps:
 
     def solved(self, program: Program, start: Array | None = None) -> Answer:
         """A fractional limit's bound multiplies its denominator, so its price does too."""
+        self.require_reachable(program)
         answer = self.solve(self.goal, program, start)
         prices = list(answer.prices)
         for at, price in enumerate(prices):
@@ -74,6 +95,18 @@ class _Steps:
                 quotient = Quotient.of(self.problem, measure)
                 prices[at] = price * _denominator(quotient, answer.tally)
         return replace(answer, prices=tuple(prices))
+
+    def require_reachable(self, program: Program) -> None:
+        """Raises `NoRule` if no row of a table could meet some fractional limit by itself."""
+        if not isinstance(source := self.problem.source, Table):
+            return
+        ratios = [ratio for ratio in _must_be_defined(self.goal) if not ratio.is_parity]
+        for limit in self.goal.limits:
+            if limit.measure in ratios:
+                quotient = Quotient.of(self.problem, limit.measure)
+                allowed = open_actions(program, source.block)
+                if _is_out_of_reach(quotient, limit, source.block, allowed):
+                    raise NoRule
 
     def minimised(self, quotient: Quotient, objectives: Sequence[Array | Gap]) -> Answer:
         program = formulate(self.problem, self.goal, objectives)

@@ -64,6 +64,14 @@ def test_an_optimum_that_rounding_hides_is_not_claimed(seed):
     assert verdict(hostile(seed, deterministic=seed % 5 == 0)) in ("right", "uncertified")
 
 
+def test_a_precision_that_not_even_a_very_rare_measurement_reaches_is_proved_infeasible():
+    problem = lpd.Problem.from_joint({"a": [0.3, 0.2, 8e-15], "b": [0.1, 0.4, 2e-15]})
+    with pytest.raises(lpd.InfeasibleError):
+        lpd.solve(problem, limits="precision(a) >= 81%")
+    rule = lpd.solve(problem, limits="precision(a) >= 79%").rule
+    assert rule.matrix[2, 0] == 1
+
+
 def test_a_program_on_which_scipys_presolve_corrupts_memory_gets_a_verdict():
     task = hostile(101_905, deterministic=True)
     assert verdict(task, backend="scipy") in ("right", "uncertified")
