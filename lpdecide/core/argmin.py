@@ -126,7 +126,9 @@ def tied_rows(allowed: Array) -> Array:
     """The rows that have more than one action left."""
     if np.count_nonzero(allowed) == allowed.shape[1]:
         return np.empty(0, np.intp)
-    return np.flatnonzero(np.add.reduce(allowed, axis=0, dtype=np.uint16) > 1)
+    # Counting in the smallest type that will do is several times quicker.
+    counts = np.add.reduce(allowed.view(np.uint8), axis=0, dtype=np.min_scalar_type(len(allowed)))
+    return np.flatnonzero(counts > 1)
 
 
 def candidates(levels: Sequence[Level], block: Block) -> Array:

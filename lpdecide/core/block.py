@@ -20,6 +20,8 @@ from lpdecide.util.arrays import Array, pick
 
 # With this many actions and features, a tally is quicker from the few shares that are not 0.
 _MANY = 300
+# For a tally of up to this many entries, BLAS is quicker an action at a time.
+_FEW = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,8 @@ class Block:
             from scipy import sparse
 
             return (sparse.csr_array(weighted) @ self.x).T[None]
+        if count == 1 and len(shares) * self.x.shape[1] <= _FEW:
+            return np.array([np.dot(own, self.x) for own in weighted]).T[None]
         if count == 1:
             # Unlike the @ operator, dot lets other threads run even when its result is small.
             return np.dot(weighted, self.x).T[None]
@@ -115,9 +119,10 @@ class Block:
     def distinct(self) -> Block:
         """Equal rows as one, with their weights added."""
         # Rows that differ mostly do so in their first and last features already.
-        for some in (Block(self.x[:, [0, -1]], self.weight, self.stratum), self):
-            if np.diff(np.sort(prints := some.fingerprints())).all():
-                return self
+        if np.diff(np.sort(self.x[:, 0] + np.pi * self.x[:, -1])).all():
+            return self
+        if np.diff(np.sort(prints := self.fingerprints())).all():
+            return self
         _, first, same = np.unique(prints, return_index=True, return_inverse=True)
         return Block(self.x[first], np.bincount(same, self.weight), pick(self.stratum, first))
 

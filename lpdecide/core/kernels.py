@@ -35,16 +35,17 @@ def winners(
     tile = np.zeros((size, _TILE))
     total, shared, room = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
     cost, least, second = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
-    best = np.zeros(_TILE, np.intp)
+    best, settled = np.zeros(_TILE, np.intp), np.zeros(_TILE, np.bool_)
     for start in range(0, rows, _TILE):
-        filled = min(_TILE, rows - start)
+        own_x, own_weight = x[start : start + _TILE], weight[start : start + _TILE]
+        filled = len(own_x)
         for i in range(_TILE):
             total[i] = shared[i] = room[i] = 0.0
             least[i] = second[i] = np.inf
         for d in range(size):
             own, most, off = common[d], 2 * largest[d], 2 * error[d]
             for i in range(filled):
-                tile[d, i] = x[start + i, d]
+                tile[d, i] = own_x[i, d]
             for i in range(_TILE):
                 total[i] += tile[d, i]
                 shared[i] += tile[d, i] * own - min(tile[d, i], 0.0) * most
@@ -61,13 +62,15 @@ def winners(
                 best[i] = a if cost[i] < least[i] else best[i]
                 second[i] = min(second[i], max(cost[i], least[i]))
                 least[i] = min(least[i], cost[i])
+        # An unsettled row is added with a weight of 0, which is quicker than a branch.
+        for i in range(_TILE):
+            settled[i] = second[i] > least[i] + room[i] + width * abs(least[i] + shared[i])
         for i in range(filled):
-            row = start + i
-            if second[i] > least[i] + room[i] + width * abs(least[i] + shared[i]):
-                s, a, own = stratum[row] if len(stratum) else 0, best[i], weight[row]
-                for d in range(size):
-                    tally[s, a, d] += own * x[row, d]
-            else:
-                unsettled[count] = row
-                count += 1
+            unsettled[count] = start + i
+            count += not settled[i]
+        for i in range(filled):
+            s, taken = np.uintp(stratum[start + i] if len(stratum) else 0), np.uintp(best[i])
+            own = own_weight[i] * settled[i]
+            for d in range(size):
+                tally[s, taken, d] += own * tile[d, i]
     return unsettled[:count]

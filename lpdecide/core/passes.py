@@ -73,10 +73,10 @@ def sample(importance: Array, block: Block) -> tuple[list[Block]]:
     """
     per_weight = block.costs(importance)[0]
     ends = np.cumsum(per_weight * block.weight)
-    marks = np.arange(ends[-1] * 1e6 % 1, ends[-1])
-    rows = np.minimum(np.searchsorted(ends, marks, side="right"), len(block) - 1)
+    marks = np.diff(np.floor(ends + ends[-1] * 1e6 % 1), prepend=0)
+    rows = np.flatnonzero(marks > 0)
     taken = block[rows]
-    return ([Block(taken.x, 1 / per_weight[rows], taken.stratum)],)
+    return ([Block(taken.x, marks[rows] / per_weight[rows], taken.stratum)],)
 
 
 def screen(
@@ -85,7 +85,9 @@ def screen(
     """The tally of the rows whose action wins by more than ``width``, and the close calls."""
     near = contenders(levels, width, block)
     close = tied_rows(near)
-    near[:, close] = False
+    is_settled = np.ones(len(block), bool)
+    is_settled[close] = False
+    near &= is_settled
     kept = block[close]
     return block.tally(near, strata), [kept.distinct() if len(kept) > _MERGED_FROM else kept]
 

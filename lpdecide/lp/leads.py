@@ -11,10 +11,10 @@ from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
 from lpdecide.core.lean import WIDE, Lean
 from lpdecide.lp.partition import cheapest
-from lpdecide.util.arrays import Array
+from lpdecide.util.arrays import Array, spaced
 
 # A width is a quantile of this many leads.
-_SAMPLED_LEADS = 30_000
+_SAMPLED_LEADS = 8_000
 _MOST_PER_ROW = 8
 # From this many actions, NumPy is quicker with a row's costs side by side.
 _BY_ROWS_FROM = 24
@@ -54,9 +54,13 @@ class Leads:
             costs = block.costs(table).T
         if allowed is not None:
             costs[~allowed.T] = np.inf
-        best = costs.argmin(axis=1) if costs.flags.c_contiguous else cheapest(costs.T)[0]
-        least = costs[np.arange(len(best)), best]
-        costs[np.arange(len(best)), best] = np.inf
+        rows = np.arange(len(costs))
+        if costs.flags.c_contiguous:
+            best = costs.argmin(axis=1)
+            least, costs[rows, best] = costs[rows, best], np.inf
+        else:
+            best, least = cheapest(by_action := np.ascontiguousarray(costs.T))
+            by_action.ravel()[best * len(rows) + rows], costs = np.inf, by_action.T
         return Leads(best, costs, least, size)
 
     def at(self, row: Array, action: Array) -> Array:
@@ -67,6 +71,7 @@ class Leads:
         """The lead under which about that many pairs lie."""
         stride = max(int(min(self.costs.size / _SAMPLED_LEADS, pairs / 100)), 1)
         some = (self.costs[::stride] - self.least[::stride, None]) / self.size[::stride, None]
+        some = some.ravel("K")
         some = some[some < np.inf]
         at = min(int(pairs / stride), len(some) - 1)
         return float(np.partition(some, at)[at]) if len(some) else 0.0
@@ -74,7 +79,9 @@ class Leads:
     def within(self, width: float) -> Pairs:
         """Where nearly all of a row's weight is on one class, its other actions are all alike."""
         is_near = self.costs <= (self.least + width * self.size)[:, None]
-        row, action = np.divmod(np.flatnonzero(is_near), self.costs.shape[1])
+        some = np.flatnonzero(is_near.any(axis=1))
+        row, action = np.divmod(np.flatnonzero(is_near[some]), self.costs.shape[1])
+        row = some[row]
         counts = np.bincount(row)
         if len(crowded := np.flatnonzero(counts > _MOST_PER_ROW)):
             ends = np.full(len(counts), np.inf)
@@ -82,3 +89,14 @@ class Leads:
             kept = self.costs[row, action] < ends[row]
             row, action = row[kept], action[kept]
         return Pairs(self.best, row, action)
+
+    def some_within(self, width: float, pairs: float, wanted: int) -> tuple[Pairs, int]:
+        """About ``wanted`` of those ``pairs``, and how many rows each of their rows stands for."""
+        if (stride := int(pairs / wanted)) <= 1:
+            return self.within(width), 1
+        rows = spaced(len(self.best), stride)
+        some = Leads(self.best[rows], self.costs[rows], self.least[rows], self.size[rows])
+        _, row, action = some.within(width)
+        if len(row) < 0.75 * wanted:  # Crowded rows had fewer pairs than that.
+            return self.some_within(width, len(row) * stride, wanted)
+        return Pairs(self.best, rows[row], action), stride

@@ -20,6 +20,7 @@ from lpdecide.lp.outcome import NoRule, OutOfTime, Proof, Unsolved
 from lpdecide.lp.prices import limit_prices
 from lpdecide.lp.program import Program
 from lpdecide.lp.retries import attempts
+from lpdecide.lp.screened import Screened
 from lpdecide.lp.screening import reductions
 from lpdecide.lp.ties import settle_ties
 from lpdecide.util.arrays import Array
@@ -64,21 +65,21 @@ def _attempt(
     program: Program, rows: passes.Rows, settings: Settings, start: Array | None, path: list[str]
 ) -> tuple[Decision, Proof]:
     trouble = "no proof that the limits clash was found"
+    stand_ins: Iterator[tuple[Screened | None, Block, Lexicographic]]
     if isinstance(rows, Block):
-        stand_ins = iter([("all rows", rows, solve_levels(program, rows, settings, start))])
+        stand_ins = iter([(None, rows, solve_levels(program, rows, settings, start))])
     else:
         stand_ins = reductions(program, rows, settings, start)
-    for name, block, found in stand_ins:
+    for screened, block, found in stand_ins:
         first, duals = found.first, found.first.duals
-        path += [name, first.method]
+        path += ["screening" if screened else "all rows", first.method]
         if not first.feasible:
             if certificate.proves_infeasible(program, rows, duals):
                 weights = zip(program.limits, program.prices(duals), strict=True)
                 raise NoRule(prices=[np.inf if t.ban is not None else y for t, y in weights])
             continue
-        tables = program.shape[0], regrets(program.lagrangian(duals)), program.ban
         for decision in _decisions(found, block, block is rows, settings):
-            tally, regret = passes.total(rows, passes.auditing(decision, *tables))
+            tally, regret = _audited(program, rows, screened, decision, duals)
             gap = certificate.duality_gap(program, tally, duals, regret)
             if certificate.is_perfect(program, tally):
                 gap = 0.0
@@ -91,6 +92,19 @@ def _attempt(
                 how = first.backend, first.method
                 return decision, Proof(tally, gap, True, *how, duals, prices, tuple(path))
     raise Unsolved(trouble)
+
+
+def _audited(
+    program: Program, rows: passes.Rows, screened: Screened | None, decision: Decision, duals: Array
+) -> tuple[Array, float]:
+    """The rule's tally on all the rows, and the Lagrangian cost that it pays above the least."""
+    loss = regrets(program.lagrangian(duals))
+    audit = passes.auditing(decision, program.shape[0], loss, program.ban)
+    if screened and isinstance(decision, Argmin) and screened.is_safe(decision, loss):
+        tally, regret = audit(screened.close)
+        return screened.settled + tally, regret
+    tally, regret = passes.total(rows, audit)
+    return tally, regret
 
 
 def _decisions(

@@ -19,39 +19,41 @@ from lpdecide.core import passes
 from lpdecide.core.argmin import Level, tied_rows
 from lpdecide.core.block import Block
 from lpdecide.core.passes import Stream
-from lpdecide.core.sieve import Sieve, note_work
+from lpdecide.core.sieve import note_work
 from lpdecide.lp import smoothing
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.lexicographic import Lexicographic, solve_levels
 from lpdecide.lp.program import Program
-from lpdecide.util.arrays import Array
+from lpdecide.lp.screened import Screened
+from lpdecide.util.arrays import Array, spaced
 
 SCREEN_FROM_ROWS = 50_000
 # Duals carried over from a similar problem need no sample solved, so screening pays sooner.
 _WARM_FROM_ROWS, _WARM_FRACTIONS = 10_000, np.array([0.02, 0.05, 0.2])
+# The close calls of each reduction in turn, in errors of the sample. One that fails narrowly still
+# gives far better duals, so the second can be narrower than the first.
+_ERRORS = 2.8 * np.array([1, 0.5, 1.5, 4, 12, 36])
 _CLOSE_CALLS_SEEN = 300
 _WIDTHS = [2.0 ** (half / 2) for half in range(-28, 24)]
 
 
 def reductions(
     program: Program, rows: Stream, settings: Settings, start: Array | None
-) -> Iterator[tuple[str, Block, Lexicographic]]:
-    """Ever larger stand-ins for the rows, each with its name and optimum. The last is all."""
+) -> Iterator[tuple[Screened | None, Block, Lexicographic]]:
+    """Ever larger stand-ins for the rows, each with its optimum. The last is all, unscreened."""
     is_smoothed = settings.compact and smoothing.applies(program) and program.ban is None
-    size = max((4 if is_smoothed else 2) * rows.count ** (2 / 3), 200 * len(program.offset))
+    # A sample's duals err by about sqrt(noise / its rows), and as many rows are close calls. The
+    # sample and the close calls together are fewest at a size of about (noise rows^2)^(1/3).
+    noise = len(program.offset) * np.log2(len(program.offset) + 1)
+    size = rows.count ** (2 / 3) * (np.clip(1.7 * np.cbrt(noise), 3, 5) if is_smoothed else 2)
+    size = max(size, 200 * len(program.offset))
     warm = start is not None and rows.count >= _WARM_FROM_ROWS
     if warm or rows.count >= max(SCREEN_FROM_ROWS, 4 * size):
         note_work(rows.count * program.shape[1])
         sample = _sample(rows, program.components, size)
-        # The sample's duals err by about 1 / sqrt(its rows for each dual). A reduction that fails
-        # still gives far better ones, so the second can be narrower than the first.
-        duals = len(program.offset)
-        error = np.sqrt(duals * np.log2(duals + 1) / size)
-        fractions = 2.8 * error * np.array([1, 0.5, 1.5, 4, 12, 36])
-        if warm:
-            fractions = _WARM_FRACTIONS
-        elif is_smoothed:
-            nothing = np.zeros(duals)
+        fractions = _WARM_FRACTIONS if warm else np.sqrt(noise / size) * _ERRORS
+        if is_smoothed and not warm:
+            nothing = np.zeros(len(program.offset))
             start = smoothing.Smoothing(program, sample, None, nothing).duals(None, len(sample) / 8)
             settings = replace(settings, smooth=start is not None)
         if start is not None:
@@ -60,14 +62,22 @@ def reductions(
         else:
             found = solve_levels(program, sample, settings)
             levels, start = found.levels, found.first.duals
+        is_trusted, too_narrow = not warm and start[: len(program.objective)].any(), 0.0
         for fraction in fractions[fractions < 0.6]:
-            block = _screened(rows, levels, _width(levels, sample, fraction))
+            if fraction <= 2 * too_narrow:
+                continue
+            screened = Screened.of(rows, levels, _width(levels, sample, fraction))
+            block = screened.stand_in()
             found = solve_levels(program, block, settings, start)
-            yield "screening", block, found
+            yield screened, block, found
+            if is_trusted and not (found.first.feasible and screened.agrees(found.levels)):
+                # Duals that move all of an action's settled rows are further off than the sample's.
+                is_trusted, too_narrow = False, fraction
+                continue
             levels, start = found.levels, found.first.duals
             settings = replace(settings, smooth=found.first.method != "refinement")
     block = rows.load().distinct()
-    yield "all rows", block, solve_levels(program, block, settings, start)
+    yield None, block, solve_levels(program, block, settings, start)
 
 
 def _sample(rows: Stream, components: int, size: float) -> Block:
@@ -91,18 +101,6 @@ def _width(levels: Sequence[Level], sample: Block, fraction: float) -> float:
     def close_calls(width: float) -> int:
         return len(tied_rows(passes.contenders(levels, width, sample)))
 
-    sample = sample[:: max(int(fraction * len(sample) / _CLOSE_CALLS_SEEN), 1)]
+    sample = sample[spaced(len(sample), max(fraction * len(sample) / _CLOSE_CALLS_SEEN, 1))]
     wanted = close_calls(tol.WIDEST_TIE) + fraction * len(sample)
     return _WIDTHS[bisect_left(_WIDTHS[:-1], wanted, key=close_calls)]
-
-
-def _screened(rows: Stream, levels: Sequence[Level], width: float) -> Block:
-    sieve, screen = (
-        Sieve.of(levels[0], width, len(rows.mass)),
-        partial(passes.screen, levels, width, len(rows.mass)),
-    )
-    tally, close = rows.total(passes.sieved(sieve, screen))
-    stratum, action = np.nonzero(tally.any(axis=1))
-    named = None if close[0].stratum is None else stratum
-    summed = Block(tally[stratum, :, action], np.ones(len(stratum)), named)
-    return Block.join([*close, summed]).distinct()

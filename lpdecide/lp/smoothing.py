@@ -26,13 +26,18 @@ from lpdecide.util.arrays import Array, one_hot
 
 # The widest lead that a stage keeps is this many temperatures, and each stage keeps fewer pairs.
 _TEMPERATURES, _COOLING = 6.0, 5.0
+# A dual that used this share of its reach was held by it.
+_HELD = 0.99
+# In a wider stage, the smoothing itself moves the duals more than its sample does.
+_UNBIASED_WIDTH = 0.05
 _MOST_STAGES, _MOST_LPS = 24, 8
 # From this stage on, duals that still grow are tried as a proof that the limits clash.
 _FIRST_RAY = 2
 # The first stage keeps this many pairs for each row.
-_COLD_PAIRS, _WARM_PAIRS = 2.0, 0.5
-# A stage is smoothed on this many pairs, or on the second number for each dual.
-_STAGE_PAIRS, _STAGE_PAIRS_PER_DUAL = 2_000, 100
+_COLD_PAIRS, _WARM_PAIRS, _FEW_CLASSES = 2.0, 0.5, 4
+# A stage is smoothed on this many pairs, or on the second number for each dual. Where the
+# duals swing, it gets up to so many times more.
+_STAGE_PAIRS, _STAGE_PAIRS_PER_DUAL, _MOST_SAMPLES = 2_000, 100, 8
 # The master gets this many pairs, or the second number for each dual, and may grow so many times.
 _LP_PAIRS, _LP_PAIRS_PER_DUAL, _MOST_GROWTH = 300, 12, 30
 # A row is left behind if it has no pair within this many times the stage's width.
@@ -66,10 +71,16 @@ class Smoothing:
         return np.concatenate([np.full(len(term), term.bound) for term in self.program.terms])
 
     @cached_property
-    def is_free(self) -> Array:
-        """A cap of 0 is a ban, with no price. To lower the objective's duals raises all others."""
+    def is_priced(self) -> Array:
+        """A cap of 0 is a ban, with no price."""
         flags = [term.ban is None for term in self.program.terms]
         return np.repeat(flags, [len(term) for term in self.program.terms])
+
+    @cached_property
+    def is_free(self) -> Array:
+        """To lower the objective's dual raises all others. With one other, that adds nothing."""
+        is_single = len(self.bounds) == 2 and len(self.program.objective) == 1
+        return self.is_priced & [False, True] if is_single else self.is_priced
 
     @cached_property
     def sizes(self) -> Block:
@@ -91,27 +102,26 @@ class Smoothing:
 
         If the limits clash, the duals grow without end, and the result is a Farkas ray.
         """
-        rows, last = len(self.block), least_pairs or self.lp_pairs
-        is_warm = start is not None and start[: len(self.program.objective)].any()
-        pairs = rows * (_WARM_PAIRS if is_warm else _COLD_PAIRS)
-        natural = self.program.first_duals()
-        unpriced = natural - self.program.limit_duals(natural)
-        # With no price on any limit, an objective may leave most rows tied.
-        for duals in [start] if start is not None and is_warm else [unpriced, natural]:
-            duals = np.where(self.is_free, duals, 0)
-            if (leads := self.leads(duals)).width(min(pairs, rows) / 8) > tol.WIDEST_TIE:
-                break
+        rows = len(self.block)
+        last = least_pairs or self.lp_pairs * self.quick_cooling / _COOLING
+        duals, leads, pairs = self._first(start)
         trust, pushed = np.ones(len(duals)), np.zeros(len(duals))
-        near = self
+        near, wanted = self, self.stage_pairs
         for stage in range(_MOST_STAGES):
             if (width := leads.width(pairs)) <= tol.WIDEST_TIE:
                 return None
             # The later stages move the duals less than this one may, so far rows are left behind.
-            if pairs * _REACHES < len(near.block) / 2:
+            is_last = pairs <= last * _COOLING / 2
+            if not is_last and pairs * _REACHES < len(near.block) / 2:
                 near = near.narrowed(leads.within(width * _REACHES))
                 leads = near.leads(duals)
-            duals, held = near._stage(duals, leads, width, trust)
-            if not held.any() and pairs <= last * _COOLING / 2:
+            some = leads.some_within(width, pairs, wanted)
+            duals, moved = near._stage(duals, leads, width, *some, trust)
+            held = np.sign(moved) * (np.abs(moved) >= _HELD)
+            # A lead moves by the difference of two steps. Where that passed the width, the pairs
+            # all lay to one side of the new duals, which are then less exact.
+            is_centred = np.ptp(np.append(moved, 0)) <= 1
+            if is_last and is_centred and not held.any():
                 return duals
             if (
                 held.max() > 0
@@ -119,15 +129,31 @@ class Smoothing:
                 and self._clashes(ray := self.program.limit_duals(duals))
             ):
                 return ray
-            # A dual that swings from end to end of its reach went too far.
+            # A dual that swings from end to end of its reach went too far, or saw too few pairs.
             turn, pushed = held * pushed, held
             trust *= np.select([turn < 0, turn > 0], [0.5, 1.5], 1)
-            near = self if held.any() else near
-            pairs = (
-                min(2 * pairs, _COLD_PAIRS * rows) if held.any() else max(pairs / _COOLING, last)
-            )
+            wanted = min(2 * wanted, _MOST_SAMPLES * self.stage_pairs) if turn.min() < 0 else wanted
+            near = self if held.any() or is_last else near
+            cooling = self.quick_cooling if is_centred and width < _UNBIASED_WIDTH else _COOLING
+            pairs = min(2 * pairs, _COLD_PAIRS * rows) if held.any() else max(pairs / cooling, last)
             leads = near.leads(duals)
         return None
+
+    def _first(self, start: Array | None) -> tuple[Array, Leads, float]:
+        """The duals to start from, their leads, and the number of pairs for the first stage."""
+        rows = len(self.block)
+        is_warm = start is not None and start[: len(self.program.objective)].any()
+        # An even prior is near the worst one, unless the classes are many.
+        is_near = is_warm or (not self.program.limits and len(self.bounds) <= _FEW_CLASSES)
+        pairs = rows * (_WARM_PAIRS if is_near else _COLD_PAIRS)
+        natural = self.program.first_duals()
+        unpriced = natural - self.program.limit_duals(natural)
+        # With no price on any limit, an objective may leave most rows tied.
+        for duals in [start] if start is not None and is_warm else [unpriced, natural]:
+            duals = np.where(self.is_priced, duals, 0)
+            if (leads := self.leads(duals)).width(min(pairs, rows) / 8) > tol.WIDEST_TIE:
+                break
+        return duals, leads, pairs
 
     def _clashes(self, ray: Array) -> bool:
         return bool(self.program.limits) and is_farkas_ray(
@@ -138,13 +164,21 @@ class Smoothing:
     def lp_pairs(self) -> int:
         return max(_LP_PAIRS, _LP_PAIRS_PER_DUAL * len(self.bounds))
 
-    def _stage(self, start: Array, leads: Leads, width: float, trust: Array) -> tuple[Array, Array]:
-        """The best duals within the reach of these pairs, and the side on which that held each."""
-        program, (best, row, action) = self.program, leads.within(width)
+    @property
+    def stage_pairs(self) -> int:
+        return max(_STAGE_PAIRS, _STAGE_PAIRS_PER_DUAL * len(self.bounds))
+
+    @property
+    def quick_cooling(self) -> float:
+        """A stage's duals err by about 1 / sqrt(its pairs for each dual) of its width."""
+        return _COOLING * np.sqrt(self.stage_pairs / (_STAGE_PAIRS_PER_DUAL * len(self.bounds)))
+
+    def _stage(
+        self, start: Array, leads: Leads, width: float, pairs: Pairs, stride: int, trust: Array
+    ) -> tuple[Array, Array]:
+        """The best duals within the reach of these pairs, and the share of it that each used."""
         # The best actions are counted on all rows, and the smoothing on a sample if they are many.
-        stride = max(len(row) // max(_STAGE_PAIRS, _STAGE_PAIRS_PER_DUAL * len(start)), 1)
-        is_kept = (np.diff(row, prepend=-1) > 0).cumsum() % stride == 0
-        row, action = row[is_kept], action[is_kept]
+        program, (best, row, action) = self.program, pairs
         if not len(row):
             return start, np.zeros(len(start))
         activity = program.used_under(self.block, best) + self.constant + program.offset

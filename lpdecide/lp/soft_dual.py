@@ -66,7 +66,7 @@ class SoftDual:
         return found[0], found[1]
 
     def maximised(self, start: Array, reach: Array, scale: Array) -> tuple[Array, Array]:
-        """The best duals within ``reach`` of ``start``; and 1 or -1 for each that is at its end."""
+        """The best duals within ``reach`` of ``start``, and the share of it that each used."""
         from scipy.optimize import minimize  # It takes longer to load than a small case to solve.
 
         count, unit = self.count, self.heat.mean()
@@ -96,4 +96,4 @@ class SoftDual:
         steps = minimize(
             negated, 0 * start, jac=True, method="L-BFGS-B", bounds=box, options=options
         ).x
-        return normalised(steps)[0], np.sign(steps) * (np.abs(steps * scale) >= 0.99 * reach)
+        return normalised(steps)[0], steps * scale / np.maximum(reach, tol.TINY)

@@ -18,7 +18,7 @@ from lpdecide.errors import InputError
 from lpdecide.model.features import Features
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores
-from lpdecide.util.arrays import Array, ReadOnly
+from lpdecide.util.arrays import Array, ReadOnly, spaced
 
 MAX_CLASSES = 200
 _SAMPLED_ROWS, _ROWS_FOR_EDGES = 100_000, 5_000
@@ -36,12 +36,7 @@ def some_rows(source: Scores, most: int = _SAMPLED_ROWS) -> Sample:
 
 
 def _thinned(share: float, sample: Sample) -> tuple[list[Sample]]:
-    if share >= 1:
-        return ([sample[np.arange(len(sample))]],)
-    # One row from each run: a fixed stride could fall in step with the order of the file.
-    starts = np.arange(0, len(sample), 1 / share)
-    rows = (starts + np.random.default_rng(0).random(len(starts)) / share).astype(np.intp)
-    return ([sample[rows[rows < len(sample)]]],)
+    return ([sample[spaced(len(sample), max(1 / share, 1))]],)
 
 
 def _leading(sample: Sample) -> tuple[Array, Array | int, int]:
@@ -49,7 +44,8 @@ def _leading(sample: Sample) -> tuple[Array, Array | int, int]:
     scores = np.asarray(sample.scores, float)
     if scores.shape[1] == (1 if sample.raw else 2):
         return scores[:, -1], 0, 1
-    return scores.max(axis=1), scores.argmax(axis=1), scores.shape[1]
+    column = scores.argmax(axis=1)
+    return scores[np.arange(len(scores)), column], column, scores.shape[1]
 
 
 def cells_of(edges: Array, sample: Sample) -> tuple[Array, int]:

@@ -160,9 +160,11 @@ class Sample:
                 raise InputError(f"{self.where(bad[0, 0])}: {value} is no usable score{hint}")
             return
         sums = scores @ np.ones(scores.shape[1])
-        if not scores.min(initial=0) >= -tol.DIFFERENCED or not sums.max(initial=0) < np.inf:
+        off = max(sums.max(initial=1) - 1, 1 - sums.min(initial=1))
+        if not scores.min(initial=0) >= -tol.DIFFERENCED or not off < np.inf:
             raise self._no_probability(scores)
-        if len(odd := np.flatnonzero(np.abs(sums - 1) > tol.SCORE_SUM)):
+        if off > tol.SCORE_SUM:
+            odd = np.flatnonzero(np.abs(sums - 1) > tol.SCORE_SUM)
             allowed = np.minimum(rounding_allowance(scores[odd], 1), 0.9)
             if len(bad := odd[np.abs(sums[odd] - 1) > allowed]):
                 raise InputError(

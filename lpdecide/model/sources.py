@@ -15,15 +15,16 @@ from lpdecide.core.passes import Pass, Stream
 from lpdecide.errors import InputError, SolverError
 from lpdecide.model.features import Features
 from lpdecide.model.sample import Coded, Sample
-from lpdecide.util.arrays import Array, slices
+from lpdecide.util.arrays import Array, slices, spaced
 from lpdecide.util.parallel import on_threads, on_workers
 from lpdecide.util.tables import Names
 from lpdecide.util.text import listing
 
 MAX_GROUPS = 2_000
 MAX_LOADED_NUMBERS = 200_000_000
-_RUN_NUMBERS, _PART_NUMBERS = 2**18, 2**19
-_THINNED_CHANCE, _THINNED_FROM = 0.5, 20
+# A run of rows stays in the processor's cache. A pass that reads few of them takes longer runs.
+_RUN_NUMBERS, _THINNED_RUN_NUMBERS = 2**18, 2**20
+_THINNED_FROM = 20
 
 SamplePass = Callable[[Sample], tuple[Any, ...]]
 
@@ -230,7 +231,8 @@ class Scores:
             return features.block(self.sample())
 
         def thinned(share: float, function: Pass) -> tuple[Any, ...]:
-            return self.total(partial(_on_thinned, features, share, function), features)
+            on_few = partial(_on_counted, partial(_on_thinned, features, share, function))
+            return _total(on_few, self.parts, self.load, features, _THINNED_RUN_NUMBERS)
 
         return Stream(self.rows, mass, partial(self.over_blocks, features), load, thinned)
 
@@ -250,24 +252,23 @@ def _total(
     parts: Sequence[Any],
     load: Callable[[Any], Sample] | None,
     features: Features,
+    numbers: int = _RUN_NUMBERS,
 ) -> tuple[Any, ...]:
-    task = partial(_total_of_part, function, load, features)
+    # A run is no smaller than the tally that it yields, so that many strata cost no more per row.
+    run = max(numbers, 8 * features.strata * features.size)
+    task = partial(_total_of_part, function, load, features.size, run)
     if load is not None:
         return _added(on_workers(task, parts))
     sample, width = parts[0], features.size
-    runs = slices(len(sample), width, max(_PART_NUMBERS, len(sample) * width // 64))
+    runs = slices(len(sample), width, max(2 * numbers, len(sample) * width // 64))
     return _added(on_threads(task, [sample[rows] for rows in runs]))
 
 
 def _total_of_part(
-    function: SamplePass, load: Callable[[Any], Sample] | None, features: Features, part: Any
+    function: SamplePass, load: Callable[[Any], Sample] | None, width: int, run: int, part: Any
 ) -> tuple[Any, ...]:
     sample = part if load is None else load(part)
-    # A run is no smaller than the tally that it yields, so that many strata cost no more per row.
-    runs = slices(
-        len(sample), features.size, max(_RUN_NUMBERS, 8 * features.strata * features.size)
-    )
-    return _added(function(sample[rows]) for rows in runs)
+    return _added(function(sample[rows]) for rows in slices(len(sample), width, run))
 
 
 def _added(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
@@ -292,12 +293,11 @@ def _on_thinned(
 ) -> tuple[Any, ...]:
     """Where no row is likely to be kept, one from each run stands for the run."""
     heaviest = 1 if sample.weights is None else sample.weights.max()
-    stride = int(_THINNED_CHANCE / (share * heaviest))
+    stride = int(1 / (share * heaviest))
     if stride <= 1 or len(sample) <= _THINNED_FROM * stride:
         return function(features.truth(sample))
-    rows = np.arange(0, len(sample) - stride + 1, stride)
-    some = features.truth(sample[rows + np.random.default_rng(0).integers(stride, size=len(rows))])
-    return function(replace(some, weight=some.weight * (len(sample) / len(rows))))
+    some = features.truth(sample[spaced(len(sample), stride)])
+    return function(replace(some, weight=some.weight * (len(sample) / len(some))))
 
 
 def _load_changed(

@@ -35,6 +35,13 @@ def slices(rows: int, width: int, numbers: int = _CACHED_NUMBERS) -> list[slice]
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
+def spaced(rows: int, stride: float) -> Array:
+    """One row from each run of that length. A fixed stride could fall in step with their order."""
+    starts = np.arange(0, rows, stride)
+    chosen = (starts + np.random.default_rng(0).random(len(starts)) * stride).astype(np.intp)
+    return chosen[chosen < rows]
+
+
 def pick(values: Array | None, rows: Any) -> Any:
     """Those rows of an optional column."""
     if values is None:

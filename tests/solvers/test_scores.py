@@ -142,6 +142,7 @@ SMOOTHED = (
     "maximin with amounts",
     "negative amounts",
     "shifted prior",
+    "every row ties",
     "sorted",
     "rare class",
     "ratios",
