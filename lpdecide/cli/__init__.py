@@ -18,6 +18,7 @@ from lpdecide.cli.output import complain, drop_output
 from lpdecide.errors import InputError, LpdecideError
 
 _OBJECTS_BETWEEN_SWEEPS = 100_000
+_KEPT_BYTES = 2**24
 
 app = App(
     name="lpdecide",
@@ -75,6 +76,8 @@ def main() -> NoReturn:
     os.dup2(2, 1)
     # The imports make many objects and no garbage, so the usual sweeps would only slow the start.
     gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
+    # Once glibc has freed a block this large it keeps smaller ones for reuse, as the passes need.
+    bytes(_KEPT_BYTES)
     status = run(sys.argv[1:])
     if any(thread.name == "interruptible" for thread in threading.enumerate()) and status == 130:
         os._exit(status)  # HiGHS is still at work, and would abort an orderly exit.

@@ -6,7 +6,7 @@ import json
 import re
 import uuid
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -28,7 +28,8 @@ def as_cells(column: pa.ChunkedArray) -> pl.Series:
     if pa.types.is_float16(column.type):
         return pl.Series(column.cast(pa.float32()))
     if not _FOREIGN.search(str(column.type)):
-        return cast(pl.Series, pl.from_arrow(column, rechunk=False))
+        # As a stream, since for a column polars loads pyarrow.compute, which is slow to import.
+        return pl.DataFrame(pa.table({"": column}).to_reader()).to_series()
     if pa.types.is_decimal(column.type) or pa.types.is_timestamp(column.type):
         return pl.Series(column.cast(pa.string()))
     cells = [None if cell is None else str(cell) for cell in column.to_pylist()]

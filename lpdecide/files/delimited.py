@@ -7,7 +7,7 @@ records are split here and counted first.
 from __future__ import annotations
 
 import csv
-import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,6 +34,7 @@ from lpdecide.util.text import quoted
 
 BLOCK = 4_000_000  # characters read at a time
 _SAMPLE_ROWS, _SAMPLE_CELLS, _WIDE = 1_000, 100_000, 1_000
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SEPARATORS = "\t;,|"  # on a tie the comma loses, since it also serves as a decimal mark
 
 
@@ -157,7 +158,8 @@ def _read_block(file: TextIO, path: Path, width: int = 1) -> str:
 def _top(block: str, separator: str, rows: int, padded: bool = False) -> list[list[str]]:
     top: list[list[str]] = []
     cells = 0
-    lines = io.StringIO(without_margins(block) if separator == " " else block, newline="")
+    lines = (found.group() for found in _LINE.finditer(block))
+    lines = (without_margins(line) if separator == " " else line for line in lines)
     padded = padded or separator == " "
     # The separator may be the wrong one. If not, reading the rows reports the fault by its place.
     with suppress(csv.Error):

@@ -14,7 +14,7 @@ import numpy as np
 
 from lpdecide.errors import InputError
 from lpdecide.files.classes import of_columns, of_labels
-from lpdecide.files.rows import Batch, Rows, open_rows
+from lpdecide.files.rows import BATCH_ROWS, Batch, Rows, open_rows
 from lpdecide.model.classes import is_by_class
 from lpdecide.model.frames import both_classes, label_index
 from lpdecide.model.inputs import Inputs
@@ -158,12 +158,10 @@ class RowFile:
         if pieces and (sum(p.rows for p in pieces) * width > _NUMBERS_IN_MEMORY or dask_client()):
             source = Scores.survey(pieces, layout.load, classes, amounts)
         else:
-            samples = [
-                layout.sample(batch) for batch in rows.batches(layout.columns or rows.columns[:1])
-            ]
-            for sample in samples:
-                sample.check(classes)
-            source = Scores.of(Sample.join(samples), classes)
+            # A Parquet file is read at once, which spares a copy. Text would take far more room.
+            size = _NUMBERS_IN_MEMORY if pieces else BATCH_ROWS
+            batches = rows.batches(layout.columns or rows.columns[:1], size)
+            source = Scores.of(_joined(list(map(layout.sample, batches)), classes), classes)
         for column, values in source.groups.items():
             for first, second in pairwise(sorted(values, key=fold)):
                 if fold(first) == fold(second):
@@ -173,6 +171,15 @@ class RowFile:
                         "further apart"
                     )
         return replace(source, titles=self.titles, origin=self)
+
+
+def _joined(samples: Sequence[Sample], classes: Names) -> Sample:
+    """The parts are checked first, since only they know where in the file a row stands."""
+    if len(samples) == 1:
+        return samples[0]
+    for sample in samples:
+        sample.check(classes)
+    return Sample.join(samples)
 
 
 def _numbers(batch: Batch, titles: Mapping[str, str]) -> dict[str, Any]:

@@ -48,6 +48,11 @@ def _leading(sample: Sample) -> tuple[Array, Array | int, int]:
     return scores[np.arange(len(scores)), column], column, scores.shape[1]
 
 
+def _once_each(ascending: Array) -> Array:
+    """As `np.unique`, which imports numpy.ma and so slows the start of every command."""
+    return ascending[np.diff(ascending, prepend=-np.inf) > 0]
+
+
 def cells_of(edges: Array, sample: Sample) -> tuple[Array, int]:
     """Each row's cell, and the number of cells. The last is for the rows that have no score."""
     score, column, columns = _leading(sample)
@@ -94,8 +99,8 @@ class Profile(ReadOnly):
         below = np.cumsum(np.ones(len(score)) if few.weights is None else few.weights[order])
         at = np.searchsorted(below, below[-1] * np.arange(1, bands) / bands)
         # Midway to the next score, so that rounding in another format moves no row.
-        distinct = np.unique(score)
-        low = np.unique(np.searchsorted(distinct, score[order[at]]).clip(max=len(distinct) - 2))
+        distinct = _once_each(score[order])
+        low = _once_each(np.searchsorted(distinct, score[order[at]]).clip(max=len(distinct) - 2))
         edges = (distinct[low] / 2 + distinct[low + 1] / 2) if len(distinct) > 1 else np.empty(0)
         truth, (cell, cells) = Features(classes).truth(sample), cells_of(edges, sample)
         # `Block.pooled` does this, but loads scipy, which a Bayes rule does without.

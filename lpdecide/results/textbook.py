@@ -84,9 +84,9 @@ def mixture(problem: Problem, rule: Rule) -> list[dict[str, Any]] | None:
     if not isinstance(source, Table) or source.rows * np.log(actions) > np.log(_MOST_RULES + 0.5):
         return None
     running = rule.matrix.cumsum(axis=1)
-    ends = np.unique(np.concatenate([[0, 1], running.ravel()]).clip(0, 1).round(12))
+    ends = sorted({0.0, 1.0, *running.ravel().clip(0, 1).round(12).tolist()})
     parts = []
-    for low, high in pairwise(ends.tolist()):
+    for low, high in pairwise(ends):
         choices = (running <= (low + high) / 2).sum(axis=1)
         own = dict(zip(source.measurements, (problem.actions[at] for at in choices), strict=True))
         name = f"f{rule_number(choices, actions) + 1}"
@@ -107,8 +107,6 @@ def worst_priors(
         return None
     if source.rows > _MOST_MEASUREMENTS or classes > _MOST_CLASSES or not problem.class_mass.all():
         return None
-    from scipy.optimize import linprog
-
     row, action = np.nonzero(rule.matrix)
     likelihood, bounds = source.block.x * problem.per_class, prior_bounds(problem, goal)
     excess = likelihood[row, None] * (problem.loss.T[action, None] - problem.loss.T)
@@ -121,6 +119,8 @@ def worst_priors(
     equations = matrix[:-1][(rule.matrix[row] > 0).ravel()]
     if len(equations) and np.linalg.matrix_rank(equations, tol.PRINTED) >= classes - 1:
         return None
+    from scipy.optimize import linprog  # It takes longer to load than a table to solve.
+
     given = matrix, np.zeros(len(matrix)), np.ones((1, classes)), [1], bounds.T
     found = [[linprog(sign * own, *given) for sign in (1, -1)] for own in np.eye(classes)]
     if not all(end.success for pair in found for end in pair):

@@ -98,7 +98,7 @@ def _deciding(argmin: Argmin) -> list[Level]:
     for level in argmin.levels:
         kept.append(level)
         tables = np.concatenate(np.broadcast_arrays(*(own.loss for own in kept)), axis=1)
-        if level.tolerance and all(np.unique(t, axis=1).shape == t.shape for t in tables):
+        if level.tolerance and all(len({*map(tuple, t.T)}) == t.shape[1] for t in tables):
             break
     return [level for level in kept if np.ptp(level.loss, axis=2).any()] or kept[:1]
 
