@@ -77,18 +77,16 @@ class Leads:
         return float(np.partition(some, at)[at]) if len(some) else 0.0
 
     def within(self, width: float) -> Pairs:
-        """Where nearly all of a row's weight is on one class, its other actions are all alike."""
+        """A row keeps only its nearest few. If one class has all its weight, many are alike."""
         is_near = self.costs <= (self.least + width * self.size)[:, None]
-        some = np.flatnonzero(is_near.any(axis=1))
-        row, action = np.divmod(np.flatnonzero(is_near[some]), self.costs.shape[1])
-        row = some[row]
-        counts = np.bincount(row)
-        if len(crowded := np.flatnonzero(counts > _MOST_PER_ROW)):
-            ends = np.full(len(counts), np.inf)
-            ends[crowded] = np.partition(self.costs[crowded], _MOST_PER_ROW)[:, _MOST_PER_ROW]
-            kept = self.costs[row, action] < ends[row]
-            row, action = row[kept], action[kept]
-        return Pairs(self.best, row, action)
+        rows = np.flatnonzero(is_near.any(axis=1))
+        is_near = is_near[rows]
+        if len(crowded := np.flatnonzero(np.count_nonzero(is_near, axis=1) > _MOST_PER_ROW)):
+            nearest = np.argpartition(self.costs[rows[crowded]], _MOST_PER_ROW)[:, :_MOST_PER_ROW]
+            is_near[crowded] = False
+            is_near[crowded[:, None], nearest] = True
+        row, action = np.divmod(np.flatnonzero(is_near), self.costs.shape[1])
+        return Pairs(self.best, rows[row], action)
 
     def some_within(self, width: float, pairs: float, wanted: int) -> tuple[Pairs, int]:
         """About ``wanted`` of those ``pairs``, and how many rows each of their rows stands for."""

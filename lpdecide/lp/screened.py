@@ -1,9 +1,10 @@
 """Rows after screening: the tally of those that one action won widely, and the close calls.
 
 Screening is *safe* for another cost table if no settled row can prefer another action under it.
-`Level.costs` is a sum of terms that are none of them negative. So if each entry of the new table
-is between l and h times the old one, each cost is too, and an action that won by a factor of more
-than h / l still wins. The certificate then need read only the close calls.
+Scale the new table so that each entry is between 1 and 1 + s times the old one. A winner's lead
+then shrinks by at most s times its old cost, as `Level.costs` has it, which counts a negative
+feature at its largest entry or more. So an action that won by a width above s still wins, and the
+certificate need read only the close calls.
 """
 
 from __future__ import annotations
@@ -56,17 +57,15 @@ class Screened:
         """Whether the rule gives each settled row its action, which has the least ``loss`` too."""
         old, new = self.levels[0].loss, rule.levels[0]
         # Where two actions are free for one feature, a win may rest on a product that underflows.
-        if len(self.levels) > 1 or (old == 0).sum(axis=-1).max() > 1:
+        if len(self.levels) > 1 or (old == 0).sum(axis=-1).max() > 1 or not old.any():
             return False
-        moved = max(_spread(old, new.loss) * (1 + new.tolerance), _spread(old, loss))
+        moved = max(_spread(old, new.loss) * (1 + 2 * new.tolerance), _spread(old, loss))
         return moved * (1 + tol.SUMMED) <= 1 + self.width
 
 
 def _spread(old: Array, new: Array) -> float:
-    """h / l, for two tables of regrets."""
+    """1 + s, for two tables of regrets."""
     if ((old == 0) != (new == 0)).any():
         return np.inf
-    # A negative feature is charged twice the largest entry, less the action's own.
-    below = [2 * table.max(axis=-1, keepdims=True) - table for table in (old, new)]
-    ratios = np.append(new[old > 0] / old[old > 0], below[1] / below[0])
+    ratios = new[old > 0] / old[old > 0]
     return float(ratios.max() / ratios.min())

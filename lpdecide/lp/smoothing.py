@@ -37,7 +37,7 @@ _FIRST_RAY = 2
 _COLD_PAIRS, _WARM_PAIRS, _FEW_CLASSES = 2.0, 0.5, 4
 # A stage is smoothed on this many pairs, or on the second number for each dual. Where the
 # duals swing, it gets up to so many times more.
-_STAGE_PAIRS, _STAGE_PAIRS_PER_DUAL, _MOST_SAMPLES = 2_000, 100, 8
+_STAGE_PAIRS, _STAGE_PAIRS_PER_DUAL, _MOST_SAMPLES = 2_000, 100, 4
 # The master gets this many pairs, or the second number for each dual, and may grow so many times.
 _LP_PAIRS, _LP_PAIRS_PER_DUAL, _MOST_GROWTH = 300, 12, 30
 # A row is left behind if it has no pair within this many times the stage's width.

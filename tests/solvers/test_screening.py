@@ -35,7 +35,7 @@ def test_screening_is_not_safe_for_a_certificate_whose_costs_moved():
     block = Block(scores(100, 3), np.ones(100))
     table = 1 - np.eye(3)[None]
     found, rule = screened(block, table, 0.1), Argmin((Level(table),))
-    assert found.is_safe(rule, table * [1, 1, 1.03])
+    assert found.is_safe(rule, table * [1, 1, 1.05])
     assert not found.is_safe(rule, table * [1, 1, 1.15])
     assert not found.is_safe(rule, regrets(table + np.array([0, 0, 1.01])))
 
@@ -61,6 +61,19 @@ def test_after_a_screen_that_was_far_too_narrow_one_wider_screen_does(monkeypatc
     found = lpd.solve(problem, limits="miss(0) <= 5%")
     assert found.value == pytest.approx(right.value, abs=1e-12)
     assert found.path[2:] == ("screening", "smoothing")
+
+
+@pytest.mark.parametrize("seed", [12, 20])
+def test_rows_whose_many_other_actions_all_tie_are_still_smoothed(seed, monkeypatch):
+    p = np.random.default_rng(seed).dirichlet(np.linspace(0.2, 1, 10), 20_000)
+    asked = (
+        lpd.Problem.from_scores(p),
+        "maximize recall(0)",
+        [lpd.recall(c) >= 0.1 for c in range(1, 6)],
+    )
+    solution = lpd.solve(*asked)
+    monkeypatch.setattr(smoothing, "applies", lambda program: False)
+    assert solution.value == pytest.approx(lpd.solve(*asked).value, abs=1e-10)
 
 
 def test_duals_that_swing_on_few_pairs_settle_on_more():
