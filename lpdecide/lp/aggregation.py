@@ -90,14 +90,22 @@ def _smoothed(
 ) -> tuple[tuple[Array, Master] | None, Array | None]:
     """The optimum if smoothing finds it, and the best duals to go on from if not."""
     program = method.program
+    if settings.near and start is not None and (found := _finished(method, start, settings)):
+        return found, start
     if (duals := method.duals(start)) is None:
         return None, start
     if not duals[: len(program.objective)].any():
         shares = one_hot(method.leads(duals).best, program.shape[2])
         return (shares, Master(np.empty(0), duals, np.inf, "")), None
+    return _finished(method, duals, settings), duals
+
+
+def _finished(
+    method: smoothing.Smoothing, duals: Array, settings: Settings
+) -> tuple[Array, Master] | None:
     with suppress(Unsolved):
-        return method.optimum(duals, replace(settings, brief=True, shrink=_SMALL_COSTS)), duals
-    return None, duals
+        return method.optimum(duals, replace(settings, brief=True, shrink=_SMALL_COSTS))
+    return None
 
 
 def _refine(

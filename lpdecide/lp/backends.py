@@ -27,7 +27,8 @@ class Settings:
     ``compact`` leaves out each row's first action. That is quicker, and less exact for tiny caps.
     Without ``polish``, any optimal rule will do. Without ``whole_rows``, a table's rule may draw
     where another optimal one would not. A ``brief`` LP is given up if it is not easy.
-    ``smooth`` is off once smoothing has failed. ``deadline`` is a time on the monotonic clock.
+    ``smooth`` is off once smoothing has failed. A start that is ``near`` is tried without it.
+    ``deadline`` is a time on the monotonic clock.
     """
 
     backend: str = "auto"
@@ -40,6 +41,7 @@ class Settings:
     whole_rows: bool = True
     brief: bool = False
     smooth: bool = True
+    near: bool = False
     deadline: float = math.inf
 
     @property

@@ -38,6 +38,11 @@ class Objective:
             if self.measure is not None and self.measure.kind == kind and self.kind != only:
                 raise InputError(f"objective {printable(self)}: a {kind} can only be {only}d")
 
+    @staticmethod
+    def of_limit(limit: Limit) -> Objective:
+        """To meet the limit by as much as can be."""
+        return Objective("minimize" if limit.sense == "<=" else "maximize", limit.measure)
+
     @property
     def is_worst_case(self) -> bool:
         """Whether it is judged under the worst prior."""

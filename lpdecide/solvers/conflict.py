@@ -8,7 +8,7 @@ from itertools import chain, combinations, islice
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InfeasibleError, SolverError
-from lpdecide.lp.outcome import NoRule
+from lpdecide.lp.outcome import NoRule, Proof
 from lpdecide.model.goal import Goal, Objective
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
@@ -59,9 +59,12 @@ class _Search:
     """
 
     def __init__(self, problem: Problem, goal: Goal, fit: Fit) -> None:
+        from lpdecide.solvers.reach import Reach  # It loads scipy, which a Bayes rule does without.
+
         self.problem, self.goal, self.fit = problem, goal, fit
         self.tallies: list[Array] = []
-        self.answers: dict[tuple[int, frozenset[int]], Answer] = {}
+        self.answers: dict[tuple[int, frozenset[int]], Proof] = {}
+        self.reach = Reach.of(problem, goal)
 
     def _is_plain(self, at: int) -> bool:
         limit = self.goal.limits[at]
@@ -80,11 +83,10 @@ class _Search:
         self.tallies.append(answer.tally)
         return answer
 
-    def _best(self, at: int, subset: Sequence[int]) -> Answer:
+    def _best(self, at: int, subset: Sequence[int]) -> Proof:
         """The best rule for one limit's measure, with the others kept."""
         if (key := (at, frozenset(subset))) not in self.answers:
-            limit = self.goal.limits[at]
-            objective = Objective("minimize" if limit.sense == "<=" else "maximize", limit.measure)
+            objective = Objective.of_limit(self.goal.limits[at])
             self.answers[key] = self._solved(objective, [other for other in subset if other != at])
         return self.answers[key]
 
@@ -93,7 +95,16 @@ class _Search:
             return False
         limits = [self.goal.limits[at] for at in subset]
         pairs = [(Quotient.of(self.problem, limit.measure), limit) for limit in limits]
-        return any(all(own.meets(limit, tally) for own, limit in pairs) for tally in self.tallies)
+
+        def is_met(tally: Array) -> bool:
+            return all(own.meets(limit, tally) for own, limit in pairs)
+
+        if any(map(is_met, self.tallies)):
+            return True
+        if self.reach is None or not is_met(tally := self.reach.witness(subset)):
+            return False
+        self.tallies.append(tally)
+        return True
 
     def clashes(self, subset: Sequence[int]) -> bool:
         if self._is_witnessed(subset):
@@ -131,6 +142,11 @@ class _Search:
 
     def irreducible(self, kept: list[int]) -> list[int]:
         """Those of a clashing set that cannot be dropped from it."""
+        if self.reach is not None and all(map(self._is_plain, kept)):
+            doing("finding which limits clash")
+            kept, optima = self.reach.explored(kept)
+            self.answers |= {(at, frozenset(kept)): proof for at, proof in optima.items()}
+            self.tallies += [optima[at].tally for at in sorted(optima)]
         for at in list(kept):
             if at not in kept or not (rest := [other for other in kept if other != at]):
                 continue

@@ -34,9 +34,16 @@ from lpdecide.util.text import printable
 
 _MOST_EXPLAINED = 5_000
 
+Written = dict[Limit, tuple[Quotient, Term]]
 
-def formulate(problem: Problem, goal: Goal, tables: Sequence[Array | Gap] = ()) -> Program:
-    """``tables``, if given, are minimised in turn in place of the objective."""
+
+def formulate(
+    problem: Problem, goal: Goal, tables: Sequence[Array | Gap] = (), written: Written | None = None
+) -> Program:
+    """``tables``, if given, are minimised in turn in place of the objective.
+
+    ``written`` keeps each limit's term for the next goal on the same problem.
+    """
     objective: Term
     if not tables:
         objective, unshifted = _objective(problem, goal)
@@ -44,8 +51,15 @@ def formulate(problem: Problem, goal: Goal, tables: Sequence[Array | Gap] = ()) 
         objective, unshifted = tables[0], np.zeros(())
     else:
         objective, unshifted = linear(problem, regrets(tables[0])), tables[0]
-    pairs = [(Quotient.of(problem, limit.measure), limit) for limit in goal.limits]
-    limits = tuple(_limit(*pair) for pair in pairs)
+    written = {} if written is None else written
+    for limit in goal.limits:
+        if limit not in written:
+            written[limit] = (
+                (quotient := Quotient.of(problem, limit.measure)),
+                _limit(quotient, limit),
+            )
+    pairs = [(written[limit][0], limit) for limit in goal.limits]
+    limits = tuple(written[limit][1] for limit in goal.limits)
     bans = [term.ban for term in limits if term.ban is not None]
     return Program(
         problem.shape,

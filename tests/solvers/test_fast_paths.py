@@ -1,8 +1,5 @@
 """The lean form, the compiled sieve and smoothing change the time, and never the answer."""
 
-import itertools
-from functools import partial
-
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
@@ -13,12 +10,9 @@ from lpdecide.core.argmin import Level, near_least, regrets
 from lpdecide.core.block import Block
 from lpdecide.core.lean import Lean
 from lpdecide.lp import backends, linear, smoothing
-from lpdecide.lp.outcome import NoRule
 from lpdecide.model.binding import bind
 from lpdecide.model.goal import Goal, read_goal
-from lpdecide.solvers import conflict
 from lpdecide.solvers.formulation import formulate
-from lpdecide.solvers.rows import best_rule
 from tests.data import population
 
 SIZE = 60
@@ -141,50 +135,6 @@ def test_a_program_of_very_many_constraints_is_held_to_the_time_limit(monkeypatc
     monkeypatch.setattr(linear, "MOST_UNTIMED", 2)
     with pytest.raises(lpd.SolverError, match="raise time_limit"):
         lpd.solve(problem, "maximin", time_limit=1e-9)
-
-
-@pytest.fixture
-def solves(monkeypatch):
-    """Grows by one with each solve that goes to explaining a clash."""
-    made, solved = [], conflict._Search._solved
-    monkeypatch.setattr(
-        conflict._Search, "_solved", lambda *given: made.append(1) or solved(*given)
-    )
-    return made
-
-
-def test_a_few_solves_show_that_a_limit_left_out_makes_no_smaller_clash(solves):
-    p = np.random.default_rng(0).dirichlet(np.linspace(0.1, 1.6, 14), 400)
-    problem = lpd.Problem.from_scores(p)
-    floor = lpd.solve(problem, "maximin").value + 0.03
-    with pytest.raises(lpd.InfeasibleError) as caught:
-        lpd.solve(problem, limits=[lpd.recall("*") >= floor])
-    assert len(caught.value.conflict) < 14
-    assert len(solves) <= 2 * 14  # One for each subset would make 71.
-
-
-def test_a_small_clash_is_found_when_the_proof_names_a_larger_one():
-    problem = lpd.Problem.from_scores(np.random.default_rng(0).dirichlet([1] * 4, 50))
-    limits = [lpd.share(c) <= 0.2 for c in range(4)] + [lpd.share(3) >= 0.3]
-    goal = Goal(limits=tuple(limits))
-    proof = NoRule(prices=[1, 1, 1, 1, 0])
-    error = conflict.explained(problem, goal, partial(best_rule, problem), proof)
-    assert [clash.limit for clash in error.conflict] == limits[3:]
-
-
-def test_a_clash_takes_about_one_solve_for_each_of_its_limits(solves, monkeypatch):
-    problem = lpd.Problem.from_scores(
-        np.random.default_rng(0).dirichlet(np.linspace(0.1, 0.3, 8), 400)
-    )
-    limits = [lpd.recall(c) >= lpd.solve(problem, "maximin").value + 0.001 for c in range(8)]
-    loose = [lpd.share(c) <= 0.9 for c in range(8)]
-    with pytest.raises(lpd.InfeasibleError) as caught:
-        lpd.solve(problem, limits=[*itertools.chain(*zip(loose, limits, strict=True))])
-    assert [clash.limit for clash in caught.value.conflict] == limits
-    assert len(solves) <= 10
-    monkeypatch.setattr(conflict, "MOST_EXPLAINED", 5)
-    with pytest.raises(lpd.InfeasibleError, match="these 8 limits together, though fewer"):
-        lpd.solve(problem, limits=[*loose, *limits])
 
 
 def test_maximin_with_a_rare_class_needs_one_screening():

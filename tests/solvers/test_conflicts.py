@@ -1,0 +1,114 @@
+"""A clash is explained in few solves, and what is said of it is exact."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.optimize import linprog
+
+import lpdecide as lpd
+from lpdecide.lp import smoothing
+from lpdecide.lp.elastic import Elastic
+from lpdecide.lp.outcome import NoRule
+from lpdecide.model.goal import Goal
+from lpdecide.solvers import conflict
+from lpdecide.solvers.formulation import formulate
+from lpdecide.solvers.rows import best_rule
+from tests.benchmarks.measure import scores
+
+
+@pytest.fixture
+def solves(monkeypatch):
+    """The objective of each solve that goes to explaining a clash."""
+    made, solved = [], conflict._Search._solved
+    monkeypatch.setattr(
+        conflict._Search, "_solved", lambda *given: made.append(given[1]) or solved(*given)
+    )
+    return made
+
+
+def test_a_few_solves_show_that_a_limit_left_out_makes_no_smaller_clash(solves):
+    p = np.random.default_rng(0).dirichlet(np.linspace(0.1, 1.6, 14), 400)
+    problem = lpd.Problem.from_scores(p)
+    floor = lpd.solve(problem, "maximin").value + 0.03
+    with pytest.raises(lpd.InfeasibleError) as caught:
+        lpd.solve(problem, limits=[lpd.recall("*") >= floor])
+    assert len(caught.value.conflict) < 14
+    assert len(solves) <= 2 * 14  # One for each subset would make 71.
+
+
+def test_a_small_clash_is_found_when_the_proof_names_a_larger_one():
+    problem = lpd.Problem.from_scores(np.random.default_rng(0).dirichlet([1] * 4, 50))
+    limits = [lpd.share(c) <= 0.2 for c in range(4)] + [lpd.share(3) >= 0.3]
+    goal = Goal(limits=tuple(limits))
+    proof = NoRule(prices=[1, 1, 1, 1, 0])
+    error = conflict.explained(problem, goal, partial(best_rule, problem), proof)
+    assert [clash.limit for clash in error.conflict] == limits[3:]
+
+
+def test_a_clash_takes_about_one_solve_for_each_of_its_limits(solves, monkeypatch):
+    problem = lpd.Problem.from_scores(
+        np.random.default_rng(0).dirichlet(np.linspace(0.1, 0.3, 8), 400)
+    )
+    limits = [lpd.recall(c) >= lpd.solve(problem, "maximin").value + 0.001 for c in range(8)]
+    loose = [lpd.share(c) <= 0.9 for c in range(8)]
+    with pytest.raises(lpd.InfeasibleError) as caught:
+        lpd.solve(problem, limits=[*itertools.chain(*zip(loose, limits, strict=True))])
+    assert [clash.limit for clash in caught.value.conflict] == limits
+    assert len(solves) <= 10
+    monkeypatch.setattr(conflict, "MOST_EXPLAINED", 5)
+    with pytest.raises(lpd.InfeasibleError, match="these 8 limits together, though fewer"):
+        lpd.solve(problem, limits=[*loose, *limits])
+
+
+def best_recall(p, own, floors):
+    """By the plain LP. None if the floors, a dict by class, clash."""
+    rows, classes = p.shape
+    recall = sparse.csr_array(sparse.block_diag([column[None] for column in (p / p.sum(0)).T]))
+    whole = sparse.hstack([sparse.eye_array(rows)] * classes)
+    given = -recall[list(floors)], -np.array([*floors.values()]), whole, np.ones(rows)
+    found = linprog(-recall[[own]].toarray()[0], *given)
+    return -found.fun if found.success else None
+
+
+@pytest.mark.parametrize(("above", "needs_all"), [(0.002, True), (0.02, False)])
+def test_one_set_of_duals_explains_a_clash_of_linear_limits(above, needs_all, solves, monkeypatch):
+    p = np.random.default_rng(0).dirichlet(np.linspace(0.05, 0.4, 6), 1_200)
+    problem = lpd.Problem.from_scores(p)
+    floor = lpd.solve(problem, "maximin").value + above
+    searches, duals = [], smoothing.Smoothing.duals
+    monkeypatch.setattr(
+        smoothing.Smoothing, "duals", lambda *given: searches.append(1) or duals(*given)
+    )
+    with pytest.raises(lpd.InfeasibleError) as caught:
+        lpd.solve(problem, limits=[lpd.recall("*") >= floor])
+    reached = {clash.limit.measure.name: clash.reachable for clash in caught.value.conflict}
+    assert (len(reached) == 6) == needs_all
+    for own, value in reached.items():
+        others = {c: floor for c in reached if c != own}
+        assert value == pytest.approx(best_recall(p, own, others), abs=1e-8)
+        assert value < floor
+    assert not any(objective.kind == "maximize" for objective in solves)
+    assert len(searches) - len(solves) <= 3
+
+
+def test_the_elastic_duals_foretell_those_that_give_a_limit_its_best_value():
+    problem = lpd.Problem.from_scores(np.random.default_rng(0).dirichlet([0.2] * 6, 10_000))
+    floor = lpd.solve(problem, "maximin").value + 0.02
+    limits = tuple(lpd.recall(c) >= floor for c in range(6))
+    block = problem.features.block(problem.source.sample())
+    start = Elastic.of(formulate(problem, Goal(limits=limits)), block).start(0)
+    exact = lpd.solve(problem, "maximize recall(0)", limits[1:]).duals
+    assert exact[1:].min() > 1.3
+    assert start == pytest.approx(exact, rel=0.04)
+
+
+def test_limits_with_room_to_spare_need_no_solve_to_show_that_they_hold_together(solves):
+    problem = lpd.Problem.from_scores(scores(20_000, 20))
+    floor = lpd.solve(problem, "maximin").value + 0.01
+    with pytest.raises(lpd.InfeasibleError) as caught:
+        lpd.solve(problem, limits=[lpd.recall("*") >= floor])
+    assert len(caught.value.conflict) == 19
+    assert not solves
