@@ -51,11 +51,12 @@ def negligible(program: Program, tally: Array, duals: Array) -> float:
         return tol.OPTIMAL * objective.size
     own = duals[: len(objective)]
     # An objective has one constraint in all, or one for each component of the features.
-    value = (np.abs(program.unshifted) * np.resize(own, program.shape[1])[:, None] * sizes).sum()
+    parts = program.unshifted * np.resize(own, program.shape[1])[:, None] * tally
+    value, size = abs(parts.sum()), np.abs(parts).sum()
     regret = own @ (objective.matrix @ sizes.ravel())
-    if value == 0 and _leaves_priced_room(program, tally, duals):
+    if size == 0 and _leaves_priced_room(program, tally, duals):
         return 0.0  # However little that room is worth, it is more than nothing.
-    return float(tol.OPTIMAL * min(value, regret) + tol.SUMMED * (value or regret))
+    return float(tol.OPTIMAL * min(value, regret) + tol.SUMMED * (size or regret))
 
 
 def _leaves_priced_room(program: Program, tally: Array, duals: Array) -> bool:

@@ -12,7 +12,8 @@ from lpdecide.lp.backends import LinearProgram, Settings, Vertex
 from lpdecide.lp.outcome import OutOfTime, Unsolved
 from lpdecide.util.parallel import interruptibly
 
-# Each of these wins on some problems of the hostile benchmark that defeat those before it.
+# Each of these wins on some problems that defeat those before it: the last on overconfident
+# scores, and the others in the hostile benchmark.
 ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"compact": True},
     {},
@@ -24,6 +25,7 @@ ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"polish": False, "presolve": True, "shrink": 1e-5},
     {"polish": False, "presolve": True, "shrink": 1e-12},
     {"polish": False, "interior": True, "shrink": 1e-8},
+    {"shrink": 1e-20},
 )
 # An LP of up to this many entries is solved before anyone could press Ctrl-C.
 _BRIEF_ENTRIES = 50_000

@@ -28,6 +28,9 @@ from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 from lpdecide.util.text import find_name, listing, printable
 
+# A lower cap loses too few digits to matter, and its own table has fewer entries.
+_NEARLY_ALL = 0.9999
+
 
 def parts_of(measure: Single, classes: Names, payoff: Payoff) -> tuple[Quantity, Array]:
     """What is counted, and the pairs (classes, actions) that it is counted among."""
@@ -230,13 +233,14 @@ class Quotient:
     def capped(self, limit: Limit) -> tuple[Table, float]:
         """The limit as <table, T> <= bound <denominator, T>.
 
-        A rate's floor near 1 becomes a small cap on the complement, where floats are more exact.
+        A rate's bound near 1 becomes a small one on the complement, where floats are more exact.
         """
-        if limit.sense == "<=":
-            return self.top, limit.bound
-        if limit.bound < 0.5 or not self.measure.is_rate:
-            return -self.top, -limit.bound
-        return difference(self.bottom, self.top), float(1 - Decimal(repr(limit.bound)))
+        is_cap = limit.sense == "<="
+        is_near_one = _NEARLY_ALL < limit.bound < 1 if is_cap else limit.bound >= 0.5
+        if not (self.measure.is_rate and is_near_one):
+            return (self.top, limit.bound) if is_cap else (-self.top, -limit.bound)
+        rest, bound = difference(self.bottom, self.top), float(1 - Decimal(repr(limit.bound)))
+        return (-rest, -bound) if is_cap else (rest, bound)
 
     def meets(self, limit: Limit, tally: Array) -> bool:
         """What is undefined breaks no limit. Groups are compared on the measure's own scale."""

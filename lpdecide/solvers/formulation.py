@@ -50,7 +50,8 @@ def formulate(
     elif isinstance(tables[0], Gap):
         objective, unshifted = tables[0], np.zeros(())
     else:
-        objective, unshifted = linear(problem, regrets(tables[0])), tables[0]
+        # Such a table's value may be 0 by design, so its terms give the size.
+        objective, unshifted = linear(problem, regrets(tables[0])), np.abs(tables[0])
     written = {} if written is None else written
     for limit in goal.limits:
         if limit not in written:

@@ -59,6 +59,14 @@ def test_hostile_numbers_give_the_right_answer(seed):
     assert verdict(hostile(seed, deterministic=seed % 5 == 0)) == "right"
 
 
+def test_a_value_whose_gains_cancel_is_optimal_beside_itself_and_not_beside_them():
+    assert verdict(hostile(702_999)) == "right"
+
+
+def test_a_cap_within_a_hair_of_one_keeps_its_digits():
+    assert verdict(hostile(704_333), backend="enumerate") == "right"
+
+
 @pytest.mark.parametrize("seed", [401, 660, 104_304])
 def test_an_optimum_that_rounding_hides_is_not_claimed(seed):
     assert verdict(hostile(seed, deterministic=seed % 5 == 0)) in ("right", "uncertified")

@@ -197,6 +197,14 @@ def test_screening_equals_refinement_on_distinct_rows(situation, tmp_path, monke
     assert solution.value == pytest.approx(plain.value, rel=1e-9, abs=1e-12)
 
 
+def test_a_tiny_optimum_on_overconfident_scores_is_that_of_neyman_and_pearson():
+    p = softmax(np.random.default_rng(40).normal(0, 40, (500, 2)), axis=1)
+    solution = lpd.solve(lpd.Problem.from_scores(p), "minimize false_alarm(1)", "recall(1) >= 30%")
+    alarms, recalls = (p[p[:, 0].argsort()].cumsum(axis=0) / p.sum(axis=0)).T
+    assert 0 < solution.value < 1e-25
+    assert solution.value == pytest.approx(np.interp(0.3, recalls, alarms), rel=1e-8, abs=0)
+
+
 @pytest.mark.parametrize("count", [80, 2000, 60_000])
 def test_a_hair_decides_between_feasible_and_infeasible(count, tmp_path):
     rows = drawn(count, np.random.default_rng(9))
