@@ -18,6 +18,8 @@ from lpdecide.util.arrays import Array
 
 # cvxpy numbers its expressions from one counter that has no lock of its own.
 _CVXPY = threading.Lock()
+# HiGHS's presolve has crashed the process on integer programs with larger entries than this.
+_STEEP_ENTRY = 1e7
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,10 @@ class LinearProgram:
     high: Array
     integers: int = 0
 
+    @property
+    def is_steep(self) -> bool:
+        return bool(np.abs(self.matrix.data).max(initial=0) > _STEEP_ENTRY)
+
 
 @dataclass(frozen=True, eq=False)
 class Vertex:
@@ -99,8 +105,9 @@ def by_cvxpy(lp: LinearProgram, settings: Settings) -> Vertex:
     import cvxpy
 
     options = _options(lp, settings)
+    presolve = not lp.is_steep if lp.integers else settings.presolve
+    options["presolve"] = "on" if presolve else "off"
     if not lp.integers:
-        options["presolve"] = "on" if settings.presolve else "off"
         options["ipm_iteration_limit"] = options["simplex_iteration_limit"] = _steps(lp, settings)
         options["solver"] = "ipm" if settings.interior else "simplex"
     capped = len(lp.bound) - lp.equalities
@@ -142,7 +149,8 @@ def by_scipy(lp: LinearProgram, settings: Settings) -> Vertex:
         lp.bound[capped:],
         np.column_stack([lp.low, lp.high]),
         method="highs" if lp.integers else "highs-ipm" if settings.interior else "highs-ds",
-        options=_options(lp, settings) | ({} if lp.integers else simplex),
+        options=_options(lp, settings)
+        | ({"presolve": not lp.is_steep} if lp.integers else simplex),
         integrality=np.arange(len(lp.cost)) < lp.integers if lp.integers else None,
     )
     if result.status == 2:

@@ -80,6 +80,10 @@ def test_a_precision_that_not_even_a_very_rare_measurement_reaches_is_proved_inf
     assert rule.matrix[2, 0] == 1
 
 
+def test_an_integer_program_on_which_highs_presolve_crashes_gets_its_answer():
+    assert verdict(hostile(801_084)) == "right"
+
+
 def test_a_program_on_which_scipys_presolve_corrupts_memory_gets_a_verdict():
     task = hostile(101_905, deterministic=True)
     assert verdict(task, backend="scipy") in ("right", "uncertified")
