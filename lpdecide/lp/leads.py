@@ -57,10 +57,13 @@ class Leads:
         rows = np.arange(len(costs))
         if costs.flags.c_contiguous:
             best = costs.argmin(axis=1)
-            least, costs[rows, best] = costs[rows, best], np.inf
+            least = costs[rows, best]
+            costs[rows, best] = np.inf
         else:
-            best, least = cheapest(by_action := np.ascontiguousarray(costs.T))
-            by_action.ravel()[best * len(rows) + rows], costs = np.inf, by_action.T
+            by_action = np.ascontiguousarray(costs.T)
+            best, least = cheapest(by_action)
+            by_action.ravel()[best * len(rows) + rows] = np.inf
+            costs = by_action.T
         return Leads(best, costs, least, size)
 
     def at(self, row: Array, action: Array) -> Array:
