@@ -65,7 +65,7 @@ class Sieve:
 
 
 def _plain(array: Array) -> Array:
-    """In one layout, and read-only, since numba would compile the loop anew for each other."""
-    view = np.ascontiguousarray(array).view()
+    """Contiguous and read-only, since numba would compile the loop anew for each other kind."""
+    view = (array if array.flags.f_contiguous else np.ascontiguousarray(array)).view()
     view.flags.writeable = False
     return view

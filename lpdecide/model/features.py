@@ -155,7 +155,8 @@ class Features:
     def block(self, sample: Sample, scores: Array | None = None) -> Block:
         """The rows, each scaled so that its scores sum to its weight."""
         block = self.unweighted(sample, scores)
-        weight = block.x[:, : self.classes] @ np.ones(self.classes)
+        own = block.x[:, : self.classes]
+        weight = own @ np.ones(self.classes) if self.classes > 1 else own[:, 0].copy()
         np.divide(1.0 if sample.weights is None else sample.weights, weight, out=weight)
         return Block(block.x, weight, block.stratum)
 

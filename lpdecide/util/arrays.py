@@ -46,9 +46,9 @@ def pick(values: Array | None, rows: Any) -> Any:
     """Those rows of an optional column."""
     if values is None:
         return None
-    # For narrow rows, take is several times quicker than indexing.
+    # For narrow rows, take is several times quicker than indexing. Other layouts it copies whole.
     by_position = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
-    return values.take(rows, axis=0) if by_position else values[rows]
+    return values.take(rows, axis=0) if by_position and values.flags.c_contiguous else values[rows]
 
 
 def one_hot(chosen: Array, size: int) -> Array:
