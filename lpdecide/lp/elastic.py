@@ -33,7 +33,7 @@ class Elastic:
     duals: Array
 
     @staticmethod
-    def of(program: Program, block: Block) -> Elastic | None:
+    def of(program: Program, block: Block, guess: Array | None = None) -> Elastic | None:
         """None where smoothing does not find the duals, as when many rows tie."""
         if any(term.is_zero_cap for term in program.limits):
             return None
@@ -43,7 +43,8 @@ class Elastic:
         worst = Worst(matrix, units * _excess(program, program.offset), priors=priors)
         if not smoothing.applies(elastic := replace(program, objective=worst, limits=())):
             return None
-        duals = smoothing.Smoothing(elastic, block, None, 0 * units).duals(None)
+        start = None if guess is None else guess / units / (guess / units).sum()
+        duals = smoothing.Smoothing(elastic, block, None, 0 * units).duals(start)
         return None if duals is None else Elastic(program, block, duals * units)
 
     @cached_property
@@ -65,11 +66,12 @@ class Elastic:
         seem to clash without it.
         """
         excess, leads, parts = self._switches
-        own = parts[:, [limit]]
+        column = slice(*parts.indptr[limit : limit + 2])
+        lead, part = leads[parts.indices[column]], parts.data[column]
         # A row switches once the limit's dual has fallen by lead / part, and that spares the other
         # limits part - lead.
-        switches = own.data > leads[own.indices]
-        lead, part = leads[own.indices[switches]], own.data[switches]
+        switches = part > lead
+        lead, part = lead[switches], part[switches]
         order = np.argsort(falls := lead / part)
         at = np.searchsorted((part - lead)[order].cumsum(), excess.sum() - excess[limit])
         if at == len(order):

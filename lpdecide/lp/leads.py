@@ -72,7 +72,7 @@ class Leads:
 
     def width(self, pairs: float) -> float:
         """The lead under which about that many pairs lie."""
-        stride = max(int(min(self.costs.size / _SAMPLED_LEADS, pairs / 100)), 1)
+        stride = max(int(min(self.costs.size / _SAMPLED_LEADS, pairs / 40)), 1)
         some = (self.costs[::stride] - self.least[::stride, None]) / self.size[::stride, None]
         some = some.ravel("K")
         some = some[some < np.inf]

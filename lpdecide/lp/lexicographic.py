@@ -85,6 +85,16 @@ def solve_levels(
     return Lexicographic(first, optimum.shares, tuple(levels), program, face, known)
 
 
+def solve_table(
+    program: Program, block: Block, settings: Settings, start: Array | None
+) -> Lexicographic:
+    """A table's rule is its shares, so it needs levels only to choose among optimal rules."""
+    if settings.polish:
+        return solve_levels(program, block, settings, start)
+    first = optimise(program, block, open_actions(program, block), settings, start)
+    return Lexicographic(first, first.shares, (), program)
+
+
 def _tolerance(costs: Array, used: Array) -> float:
     """Wide enough that the actions in use count as tied, in spite of rounding in the duals."""
     action, row = np.nonzero(used & ~near_least(costs, tol.TIE))

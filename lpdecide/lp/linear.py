@@ -15,7 +15,7 @@ from lpdecide.errors import SolverError
 from lpdecide.lp import certificate
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.enumeration import require_small
-from lpdecide.lp.lexicographic import Lexicographic, cleaned, solve_levels, without_needless_draws
+from lpdecide.lp.lexicographic import Lexicographic, cleaned, solve_table, without_needless_draws
 from lpdecide.lp.outcome import NoRule, OutOfTime, Proof, Unsolved
 from lpdecide.lp.prices import limit_prices
 from lpdecide.lp.program import Program
@@ -67,7 +67,7 @@ def _attempt(
     trouble = "no proof that the limits clash was found"
     stand_ins: Iterator[tuple[Screened | None, Block, Lexicographic]]
     if isinstance(rows, Block):
-        stand_ins = iter([(None, rows, solve_levels(program, rows, settings, start))])
+        stand_ins = iter([(None, rows, solve_table(program, rows, settings, start))])
     else:
         stand_ins = reductions(program, rows, settings, start)
     for screened, block, found in stand_ins:

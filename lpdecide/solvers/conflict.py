@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import chain, combinations, islice
 
 from lpdecide import tolerances as tol
@@ -64,6 +65,7 @@ class _Search:
         self.problem, self.goal, self.fit = problem, goal, fit
         self.tallies: list[Array] = []
         self.answers: dict[tuple[int, frozenset[int]], Proof] = {}
+        self._quotient = cache(partial(Quotient.of, problem))
         self.reach = Reach.of(problem, goal)
 
     def _is_plain(self, at: int) -> bool:
@@ -94,7 +96,7 @@ class _Search:
         if not all(map(self._is_plain, subset)):
             return False
         limits = [self.goal.limits[at] for at in subset]
-        pairs = [(Quotient.of(self.problem, limit.measure), limit) for limit in limits]
+        pairs = [(self._quotient(limit.measure), limit) for limit in limits]
 
         def is_met(tally: Array) -> bool:
             return all(own.meets(limit, tally) for own, limit in pairs)
@@ -172,7 +174,7 @@ class _Search:
             return None
         if needs_scan(limit.measure) and not answer.proved:
             return None
-        return Quotient.of(self.problem, limit.measure).value(answer.tally)
+        return self._quotient(limit.measure).value(answer.tally)
 
     def _across_priors(self, limit: Limit, others: Sequence[Limit]) -> float | None:
         """Bisection between the bound, which fails, and what some rule reaches at its worst."""

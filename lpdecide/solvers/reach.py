@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from lpdecide.errors import SolverError
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.elastic import Elastic, compromise
@@ -62,12 +64,14 @@ class Reach:
 
     def explored(self, kept: list[int]) -> tuple[list[int], dict[int, Proof]]:
         """Some of these limits that still clash, and for each its optimum with the others kept."""
+        guess = None
         while len(kept) >= _FEWEST_LIMITS:
-            if (elastic := Elastic.of(self._program(kept[0], kept), self.block)) is None:
+            if (elastic := Elastic.of(self._program(kept[0], kept), self.block, guess)) is None:
                 break
             if not (needless := elastic.needless()):
                 return kept, self._optima(kept, elastic)
             kept = [at for position, at in enumerate(kept) if position not in needless]
+            guess = np.delete(elastic.duals, needless)
         return kept, {}
 
     def _optima(self, kept: list[int], elastic: Elastic) -> dict[int, Proof]:
