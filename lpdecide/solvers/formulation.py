@@ -55,10 +55,8 @@ def formulate(
     written = {} if written is None else written
     for limit in goal.limits:
         if limit not in written:
-            written[limit] = (
-                (quotient := Quotient.of(problem, limit.measure)),
-                _limit(quotient, limit),
-            )
+            quotient = Quotient.of(problem, limit.measure)
+            written[limit] = quotient, _limit(quotient, limit)
     pairs = [(written[limit][0], limit) for limit in goal.limits]
     limits = tuple(written[limit][1] for limit in goal.limits)
     bans = [term.ban for term in limits if term.ban is not None]

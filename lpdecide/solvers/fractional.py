@@ -101,12 +101,13 @@ class _Steps:
         if not isinstance(source := self.problem.source, Table):
             return
         ratios = [ratio for ratio in _must_be_defined(self.goal) if not ratio.is_parity]
-        for limit in self.goal.limits:
-            if limit.measure in ratios:
-                quotient = Quotient.of(self.problem, limit.measure)
-                allowed = open_actions(program, source.block)
-                if _is_out_of_reach(quotient, limit, source.block, allowed):
-                    raise NoRule
+        if not ratios:
+            return
+        allowed = open_actions(program, source.block)
+        for limit in (limit for limit in self.goal.limits if limit.measure in ratios):
+            quotient = Quotient.of(self.problem, limit.measure)
+            if _is_out_of_reach(quotient, limit, source.block, allowed):
+                raise NoRule
 
     def minimised(self, quotient: Quotient, objectives: Sequence[Array | Gap]) -> Answer:
         program = formulate(self.problem, self.goal, objectives)

@@ -76,8 +76,8 @@ class Reach:
 
     def _optima(self, kept: list[int], elastic: Elastic) -> dict[int, Proof]:
         starts = {at: elastic.start(position) for position, at in enumerate(kept)}
-        settings = Settings(self.goal.backend, time_limit=self.goal.time_limit)
-        settings = replace(settings, polish=False, near=True)
+        goal = self.goal
+        settings = Settings(goal.backend, time_limit=goal.time_limit, polish=False, near=True)
         found: dict[int, Proof] = {}
 
         def solve(at: int) -> None:

@@ -80,7 +80,7 @@ def _edge(solver: Solver, goal: Goal, limit: Limit, steps: Sequence[Step]) -> fl
     """The tightest bound that a rule meets."""
     base = limit.measure.base
     if EVERY not in (base.name, base.other) and not is_ranged(solver.problem, goal, limit):
-        extreme = Objective("minimize" if limit.sense == "<=" else "maximize", limit.measure)
+        extreme = Objective.of_limit(limit)
         return solver.solve(replace(goal, objective=extreme)).value or 0.0
     # The worst of several measures, or under several priors, is no objective: bisect.
     tightest_first = steps if limit.sense == "<=" else steps[::-1]

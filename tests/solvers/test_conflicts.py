@@ -1,12 +1,11 @@
 """A clash is explained in few solves, and what is said of it is exact."""
 
 import itertools
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
 import pytest
-from scipy import sparse
-from scipy.optimize import linprog
 
 import lpdecide as lpd
 from lpdecide.lp import smoothing
@@ -17,6 +16,8 @@ from lpdecide.solvers import conflict
 from lpdecide.solvers.formulation import formulate
 from lpdecide.solvers.rows import best_rule
 from tests.benchmarks.measure import scores
+from tests.solvers.oracle import Limit, Rate
+from tests.solvers.plain import Rows
 
 
 @pytest.fixture
@@ -63,16 +64,6 @@ def test_a_clash_takes_about_one_solve_for_each_of_its_limits(solves, monkeypatc
         lpd.solve(problem, limits=[*loose, *limits])
 
 
-def best_recall(p, own, floors):
-    """By the plain LP. None if the floors, a dict by class, clash."""
-    rows, classes = p.shape
-    recall = sparse.csr_array(sparse.block_diag([column[None] for column in (p / p.sum(0)).T]))
-    whole = sparse.hstack([sparse.eye_array(rows)] * classes)
-    given = -recall[list(floors)], -np.array([*floors.values()]), whole, np.ones(rows)
-    found = linprog(-recall[[own]].toarray()[0], *given)
-    return -found.fun if found.success else None
-
-
 @pytest.mark.parametrize(("above", "needs_all"), [(0.002, True), (0.02, False)])
 def test_one_set_of_duals_explains_a_clash_of_linear_limits(above, needs_all, solves, monkeypatch):
     p = np.random.default_rng(0).dirichlet(np.linspace(0.05, 0.4, 6), 1_200)
@@ -87,8 +78,9 @@ def test_one_set_of_duals_explains_a_clash_of_linear_limits(above, needs_all, so
     reached = {clash.limit.measure.name: clash.reachable for clash in caught.value.conflict}
     assert (len(reached) == 6) == needs_all
     for own, value in reached.items():
-        others = {c: floor for c in reached if c != own}
-        assert value == pytest.approx(best_recall(p, own, others), abs=1e-8)
+        others = tuple(Limit(Rate("recall", c), ">=", Fraction(floor)) for c in reached if c != own)
+        plain = Rows(p, np.eye(6), "maximize", Rate("recall", own), others)
+        assert value == pytest.approx(plain.optimum(), abs=1e-8)
         assert value < floor
     assert not any(objective.kind == "maximize" for objective in solves)
     assert len(searches) - len(solves) <= 3
