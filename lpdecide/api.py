@@ -16,7 +16,7 @@ from lpdecide.lp.outcome import NoRule
 from lpdecide.model.binding import bind, tabled_by, with_measures
 from lpdecide.model.features import Features
 from lpdecide.model.goal import FITTED, Case, Goal, Objective, read_goal
-from lpdecide.model.measures import Limit, Mean
+from lpdecide.model.measures import Limit
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores, Table
@@ -25,6 +25,7 @@ from lpdecide.results.solution import Solution
 from lpdecide.rules.baseline import as_rule
 from lpdecide.rules.fitted import Fitted
 from lpdecide.rules.rule import Rule
+from lpdecide.rules.setting import as_fitted
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer, Fit, Unmet
 from lpdecide.solvers.conflict import explained
@@ -269,6 +270,8 @@ def evaluate(
     ----------
     rule : Rule, anything that ``baseline`` takes, or for a table a matrix (measurements, actions)
     problem : Problem or Case
+        A rule brings the gains or losses, quantities, volume and prior that it was made for,
+        wherever a problem states none. So it does its columns of labels and weights in a file.
     objective, limits, prior_range
         As for `solve`. By default those of the case, or else those that the rule was made for.
     by : str
@@ -289,24 +292,13 @@ def evaluate(
         goal = read_goal(goal, case.problem.classes, prior_range=ranges)
     settings = {"objective": objective, "limits": limits, "prior_range": prior_range}
     goal = read_goal(goal, case.problem.classes, **settings)
-    bound, goal = bind(_with_stakes_of(rule, case.problem) if is_own else case.problem, goal)
+    bound, goal = bind(as_fitted(rule.spec, case.problem) if is_own else case.problem, goal)
     needed, goal = bound.features, tabled_by(bound, goal, by)
     bound = with_measures(bound, [*goal.measures, *goal.tabled]) if by else bound
     is_unlabelled = isinstance(bound.source, Scores) and bound.classes and not bound.labelled
     if is_unlabelled and isinstance(rule, Rule):
         return on_unlabelled(rule, bound, goal, needed)
     return evaluated(rule, bound, goal)
-
-
-def _with_stakes_of(rule: Rule, problem: Problem) -> Problem:
-    """A rule's limits speak of its own quantities and volume, unless the problem has its own."""
-    spec = rule.spec
-    if (spec.classes, spec.actions) != (problem.classes, problem.actions):
-        return problem
-    if not any(isinstance(measure.base, Mean) for measure in spec.goal.measures):
-        return problem
-    payoff = replace(problem.payoff, others={**spec.payoff.others, **problem.payoff.others})
-    return replace(problem, payoff=payoff, stated_volume=problem.stated_volume or spec.volume)
 
 
 def as_case(problem: Problem | Case) -> Case:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import glob
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from time import monotonic, sleep
@@ -15,7 +15,7 @@ from typing import Any
 
 from lpdecide.api import solve
 from lpdecide.errors import InfeasibleError, InputError, SolverError
-from lpdecide.files.case import case_with, is_rows
+from lpdecide.files.case import KeysNeeded, case_with, is_rows
 from lpdecide.files.expect import mismatches
 from lpdecide.model.goal import Case, Goal, read_goal
 from lpdecide.results.figures import Clash
@@ -52,6 +52,8 @@ class Outcome:
     solution : Solution or None
     conflict : tuple of Clash
         For an infeasible case.
+    offered : dict or None
+        Where the columns are in doubt, the keys under ``scores`` that the rows best support.
     """
 
     case: str
@@ -61,6 +63,7 @@ class Outcome:
     solution: Solution | None = None
     conflict: tuple[Clash, ...] = ()
     loaded: Case | None = None
+    offered: Mapping[str, Any] | None = None
 
     @property
     def status(self) -> str:
@@ -250,7 +253,8 @@ def solve_file(
         doing("reading")
         case = case_with(path, *overrides)
     except InputError as error:
-        return _failed(name, str(error).replace(str(path), name, 1), 2)
+        failed = _failed(name, str(error).replace(str(path), name, 1), 2)
+        return replace(failed, offered=error.keys) if isinstance(error, KeysNeeded) else failed
     except Exception as error:
         return _failed(name, _unexpected(name, error), 1)
     try:

@@ -105,8 +105,7 @@ def evaluate(
     if json:
         say_json({"status": "broken" if broken else "ok", **result.to_dict()})
     else:
-        intervals = ", with 95% intervals" if result.problem.labelled else ""
-        say(f"On {result.problem.source!r}{intervals}", "", *result.lines())
+        say(*result.lines())
     return int(broken)
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from lpdecide.cli.cluster import connected
-from lpdecide.cli.options import score_columns
+from lpdecide.cli.options import as_options, label_codes, score_columns
 from lpdecide.cli.output import check_target, complain, drop_output, say, say_json
 from lpdecide.errors import InputError
 from lpdecide.util.text import shown
@@ -17,17 +19,24 @@ from lpdecide.util.text import shown
 if TYPE_CHECKING:
     from lpdecide.batch import Outcome
 
+_OPTION_FOR = {"columns": "score", "codes": "code"}
+
 
 def solve(
     *paths: Path,
     label: str | None = None,
+    ignore_labels: bool = False,
+    code: tuple[str, ...] = (),
     score: tuple[str, ...] = (),
+    predicted: str | None = None,
+    certainty: str | None = None,
     raw: tuple[str, ...] = (),
     group: str | None = None,
     missing: str | None = None,
     loss: Path | None = None,
     objective: str | None = None,
     limit: tuple[str, ...] = (),
+    deterministic: bool = False,
     confidence: str | None = None,
     baseline: str | None = None,
     volume: str | None = None,
@@ -47,8 +56,16 @@ def solve(
         Case files, folders of them, or patterns such as cases/*.yaml; or a file of scores.
     label
         The column of true classes. By default, label.
+    ignore_labels
+        Take the scores as true, and use no labels.
+    code
+        LABEL=CLASS: the class that a label stands for, such as 1=bad.
     score
         CLASS=COLUMN: the column that holds a class's probability, where its name does not say.
+    predicted
+        The column of each row's predicted class, in place of a probability for each class.
+    certainty
+        The column of that class's probability. The other classes share the rest evenly.
     raw
         A score column that holds any numbers, such as a bureau score.
     group
@@ -61,6 +78,8 @@ def solve(
         bayes, maximin, minimax regret, "maximize MEASURE" or "minimize MEASURE".
     limit
         Such as "miss(bad) <= 5%". Give it once for each limit.
+    deterministic
+        Give the best rule that never draws.
     confidence
         How the limits hold: average, fitted, or a level such as 95%.
     baseline
@@ -82,6 +101,7 @@ def solve(
     scheduler
         The address of a Dask scheduler to work on.
     """
+    typed = {name: value for name, value in locals().items() if name != "paths"}
     from lpdecide.batch import case_files, outcomes
     from lpdecide.rules.codec import is_rule_file
 
@@ -102,6 +122,7 @@ def solve(
     keys = {
         "objective": objective,
         "limits": list(limit),
+        "deterministic": deterministic,
         "confidence": confidence,
         "volume": volume,
         "at": list(at),
@@ -112,7 +133,11 @@ def solve(
     }
     of_rows = {
         "label": label,
+        "ignore_labels": ignore_labels,
+        "codes": label_codes(code),
         "columns": score_columns(score),
+        "predicted": predicted,
+        "certainty": certainty,
         "raw": list(raw),
         "group": group,
         "missing": missing,
@@ -124,6 +149,7 @@ def solve(
             for outcome in outcomes(
                 files, backend, jobs, keep=bool(save or report), words=not json, overrides=overrides
             ):
+                outcome = _with_offer(outcome, typed)
                 done.append(outcome)
                 try:
                     _show(outcome, json, first=len(done) == 1)
@@ -140,6 +166,21 @@ def solve(
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}
+
+
+def _with_offer(outcome: Outcome, typed: dict[str, Any]) -> Outcome:
+    """Where the columns are in doubt, end the message with a whole command that settles them."""
+    if outcome.offered is None:
+        return outcome
+    offered = {_OPTION_FOR.get(key, key): value for key, value in outcome.offered.items()}
+    kept = {name: value for name, value in typed.items() if name not in offered}
+    if kept["backend"] == "auto":
+        del kept["backend"]
+    path = f"./{outcome.case}" if outcome.case.startswith("-") else outcome.case
+    command = shlex.join(["lpdecide", "solve", path, *as_options(kept), *as_options(offered)])
+    return replace(
+        outcome, fields={**outcome.fields, "message": f"{outcome.message}\ntry: {command}"}
+    )
 
 
 def _baseline(text: str) -> dict[str, str]:

@@ -17,7 +17,7 @@ from lpdecide.densities.distributions.reading import read_densities
 from lpdecide.errors import InputError
 from lpdecide.model.frames import column_titles, named_column
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import Place, row_number
+from lpdecide.model.sample import Place, Sample, row_number
 from lpdecide.rules.forms import Form, Mixture, StepFunction
 from lpdecide.rules.readers import Reader
 from lpdecide.rules.spec import RuleSpec, same_names
@@ -98,6 +98,9 @@ class NumberReader(Reader):
                 f"but these have the shape {numbers.shape}"
             )
         return self.read_numbers(numbers, row_number)
+
+    def measurements_in(self, sample: Sample) -> Array:
+        return self.read_numbers(np.asarray(sample.scores, float), sample.where)
 
     def read_numbers(self, numbers: Array, place: Place) -> Array:
         """Check measurements (rows, columns). ``place`` names a row for a message."""

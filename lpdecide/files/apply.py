@@ -13,8 +13,9 @@ import polars as pl
 
 from lpdecide.densities.reader import NumberReader
 from lpdecide.errors import InputError
+from lpdecide.files.preview import coded
 from lpdecide.files.rows import Batch, Rows, open_rows
-from lpdecide.files.scores import Layout, coded, piece_rows
+from lpdecide.files.scores import Layout, piece_rows
 from lpdecide.files.writer import Part, write_rows
 from lpdecide.model.sample import PREFIX
 from lpdecide.rules.capacity import batch_actions
@@ -54,7 +55,7 @@ class FileReader:
         (amounts, groups), raw = rule.reader.columns, spec.inputs.raw
         prefix = PREFIX if spec.classes and not raw else None
         rows = open_rows(
-            path, [*raw, *filter(None, spec.inputs.scores), *amounts, *groups, *also], prefix=prefix
+            path, [*spec.inputs.score_columns, *amounts, *groups, *also], prefix=prefix
         )
         layout = Layout.of(rows, spec.classes, spec.inputs.read_by_rule, amounts, groups)
         return rows, FileReader(rule, layout, layout.columns)

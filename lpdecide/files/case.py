@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,13 @@ from lpdecide.errors import InputError
 from lpdecide.files.document import most_bytes, parse_document
 from lpdecide.files.schema import SOURCES, CaseFile, TableFile, checked
 from lpdecide.files.text_file import format_of
-from lpdecide.model.classes import is_by_class, rows_for_prior
+from lpdecide.model.columns.offer import ColumnsInDoubt, as_yaml
+from lpdecide.model.columns.request import classes_of, rows_for_prior
 from lpdecide.model.goal import Case, Goal, as_objective, read_goal
+from lpdecide.model.measures import EVERY
 from lpdecide.model.problem import Problem
 from lpdecide.rules.rule import load_rule
-from lpdecide.util.text import fold, printable, read_document
+from lpdecide.util.text import fold, match_name, printable, read_document
 
 _ROW_SUFFIXES = (
     ".csv",
@@ -30,6 +32,16 @@ _ROW_SUFFIXES = (
     ".pq",
 )
 _SETTINGS = ("objective", "limits", "prior_range", "deterministic", "confidence", "baseline")
+# Keys under ``scores`` that state the same thing in different ways.
+_RIVALS = ({"raw", "columns", "predicted", "certainty"}, {"label", "ignore_labels"})
+
+
+class KeysNeeded(InputError):
+    """The columns are in doubt, and these ``keys`` under ``scores`` would settle them."""
+
+    def __init__(self, message: str, keys: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.keys = keys or {}
 
 
 def load_case(path: str | os.PathLike[str]) -> Case:
@@ -49,11 +61,13 @@ def is_rows(path: Path) -> bool:
 def case_with(path: Path, keys: Mapping[str, Any], of_rows: Mapping[str, Any]) -> Case:
     """A case file or a file of scores, with these keys and these keys of its rows put in."""
     if is_rows(path):
-        return _case(_overridden({"scores": str(path)}, keys, of_rows), Path())
+        return _case(_overridden({"scores": str(path)}, keys, of_rows), Path(), False)
     text = read_document(path, most_bytes(path), "case file")
     try:
         document = parse_document(text, path.suffix.lower() == ".json")
         return _case(_overridden(document, keys, of_rows), path.parent)
+    except KeysNeeded as error:
+        raise KeysNeeded(f"{printable(path)}: {error}", error.keys) from None
     except InputError as error:
         raise InputError(f"{printable(path)}: {error}") from None
 
@@ -73,19 +87,47 @@ def _overridden(document: Any, keys: Mapping[str, Any], of_rows: Mapping[str, An
         if kind is None:
             raise InputError(f"{next(iter(of_rows))}: it names a column, and this case has no rows")
         rows = given[kind] if isinstance(given[kind], dict) else {"file": given[kind]}
-        replaced = ["raw", "columns"] if {"raw", "columns"} & set(of_rows) else []
-        replaced += ["ignore_labels"] if "label" in of_rows else []
+        replaced = [key for rivals in _RIVALS if rivals & set(of_rows) for key in rivals]
         given[kind] = {key: own for key, own in rows.items() if key not in replaced} | dict(of_rows)
     return checked(given | dict(keys))
 
 
-def _case(spec: CaseFile, folder: Path) -> Case:
-    problem = _problem(spec, folder)
+def _case(spec: CaseFile, folder: Path, is_written: bool = True) -> Case:
+    """``is_written`` says that there is a case file, and not only a file of scores."""
+    try:
+        problem = _problem(spec, folder)
+    except ColumnsInDoubt as doubt:
+        raise _keys_needed(doubt, spec, is_written) from None
     settings = {name: getattr(spec, name) for name in (*_SETTINGS, "time_limit", "at")}
     saved = [path for key, path in (spec.baseline or {}).items() if fold(key) == "rule"]
     if len(spec.baseline or ()) == len(saved) == 1 and isinstance(saved[0], str):
         settings["baseline"] = load_rule(folder / saved[0])
     return Case(problem, read_goal(Goal(), problem.classes, **settings), spec.expect or {})
+
+
+def _keys_needed(doubt: ColumnsInDoubt, spec: CaseFile, is_written: bool) -> KeysNeeded:
+    keys = doubt.offer.keys(_named_by_goal(spec))
+    message = f"{doubt.cause}.{doubt.offer.remarks(keys)}"
+    # Without a case file the options say it all, but for the keys that are not spelt as they are.
+    lines = [f"{k}: {as_yaml(v)}" for k, v in keys.items() if is_written or isinstance(v, dict)]
+    if is_written:
+        advice = (
+            f" For the reading that the rows best support, write under scores: {'; '.join(lines)}"
+        )
+    else:
+        in_a_case = f" (in a case file, {'; '.join(lines)})" if lines else ""
+        advice = f" This is the reading that the rows best support{in_a_case}:"
+    return KeysNeeded(message + advice, keys)
+
+
+def _named_by_goal(spec: CaseFile) -> list[Hashable]:
+    """The classes that the objective and the limits speak of."""
+    goal = read_goal(Goal(), (), objective=spec.objective, limits=spec.limits)
+    rates = [
+        measure.base for measure in goal.measures if measure.base.kind not in ("mean", "total")
+    ]
+    named = dict.fromkeys(rate.name for rate in rates if rate.name not in (None, EVERY))
+    return [name for name in named if not spec.actions or match_name(name, spec.actions) is None]
 
 
 def _problem(spec: CaseFile, folder: Path) -> Problem:
@@ -119,8 +161,7 @@ def _problem(spec: CaseFile, folder: Path) -> Problem:
         return read_sheet(folder / given.file, list(classes), columns or (), amounts)
 
     others = rows_for_prior(spec.prior)
-    keyed: list[Any] = [spec.prior, spec.gain, spec.loss, spec.prior_range]
-    known = next((list(given) for given in keyed if is_by_class(given)), [])
+    known = classes_of([spec.prior, spec.gain, spec.loss, spec.prior_range])
     source = table(getattr(spec, kind), known, spec.measurements)
     classes = source if isinstance(source, dict) else known
     stakes = {

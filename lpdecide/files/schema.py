@@ -73,6 +73,11 @@ class ScoresFile(_RowsFile):
     columns: dict[str, Name] | None = Field(
         default=None, description="Which column scores which class, where the names do not say."
     )
+    codes: dict[str, Name] | None = Field(
+        default=None, description="The class that each label stands for."
+    )
+    predicted: Name | None = Field(default=None, description="The column of a predicted class.")
+    certainty: Name | None = Field(default=None, description="The column of its probability.")
     missing: Name | None = Field(default=None, description="The action for a row with no score.")
     raw: list[Name] | Name | None = Field(
         default=None, description="Score columns that hold any numbers. They need labels."

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.files.classes import of_columns, of_labels
+from lpdecide.files.preview import FilePreview, coded, rows_of
 from lpdecide.files.rows import BATCH_ROWS, Batch, Rows, open_rows
-from lpdecide.model.classes import is_by_class
-from lpdecide.model.frames import both_classes, label_index
+from lpdecide.model.columns.request import Request, actions_of, classes_of
+from lpdecide.model.columns.roles import read_columns
+from lpdecide.model.columns.scores import score_titles, stated_columns
+from lpdecide.model.frames import both_classes, from_certainty, label_index
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.payoff import Stakes
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import NO_SCORE, PREFIX, Coded, Sample
-from lpdecide.model.score_columns import score_titles
 from lpdecide.model.sources import Scores
 from lpdecide.util.arrays import Array
 from lpdecide.util.parallel import dask_client
@@ -49,9 +49,8 @@ class Layout:
     label: str | None = None
     weight: str | None = None
     count: str | None = None
-    raw: bool = False
     outcomes: Mapping[str, str] = field(default_factory=dict)
-    may_be_unscored: bool = False
+    inputs: Inputs = field(default_factory=Inputs)
 
     @staticmethod
     def of(
@@ -63,23 +62,27 @@ class Layout:
         **titles: str | None,
     ) -> Layout:
         scores: Sequence[str | None] = [rows.require(name) for name in inputs.raw]
-        if classes and not inputs.raw:
-            scores = score_titles(rows.columns, classes, str(rows.path), inputs.scores)
+        if inputs.predicted:
+            predicted, certainty = map(rows.require, inputs.predicted)
+            inputs = replace(inputs, predicted=(predicted, certainty))
+        elif classes and not inputs.raw:
+            preview = partial(FilePreview, rows)
+            scores = score_titles(rows.columns, classes, inputs.scores, str(rows.path), preview)
         return Layout(
             classes,
             scores,
             {name: rows.require(name) for name in amounts},
             {name: rows.require(name) for name in groups},
             **{role: title and rows.require(title) for role, title in titles.items()},
-            raw=bool(inputs.raw),
             outcomes={n: rows.require(c) for n, c in inputs.observed.items() if n in amounts},
-            may_be_unscored=inputs.missing is not None,
+            inputs=inputs,
         )
 
     @property
     def columns(self) -> list[str]:
         titles = [
             *self.scores,
+            *(self.inputs.predicted or ()),
             *self.amounts.values(),
             *self.groups.values(),
             *self.outcomes.values(),
@@ -90,24 +93,39 @@ class Layout:
         return list(dict.fromkeys(title for title in titles if title is not None))
 
     def sample(self, batch: Batch) -> Sample:
-        given, titles = self._scores(batch), () if self.raw else self.scores
         sample = Sample(
-            both_classes(given, self.scores) if self.classes else np.ones((len(batch), 1)),
+            self._scores(batch) if self.classes else np.ones((len(batch), 1)),
             _numbers(batch, self.amounts),
             batch.numbers([self.weight])[:, 0] if self.weight else None,
             {name: coded(batch, title) for name, title in self.groups.items()},
-            labels_of(batch, self.label, self.classes, titles) if self.label else None,
+            self._labels(batch, self.label) if self.label else None,
             # Only the positions are kept, so that the text of the cells can be freed.
             replace(batch, frame=batch.frame.clear(), stored=None).place,
             titles=self.scores,
-            raw=self.raw,
+            raw=bool(self.inputs.raw),
             outcomes=_numbers(batch, self.outcomes),
         ).times(batch.numbers([self.count])[:, 0] if self.count else None)
-        return sample.with_unscored() if self.may_be_unscored else sample
+        return sample if self.inputs.missing is None else sample.with_unscored()
+
+    def _labels(self, batch: Batch, column: str) -> Array:
+        place = partial(batch.place, column=column)
+        return label_index(coded(batch, column), self.classes, self.inputs, place)
 
     def _scores(self, batch: Batch) -> Array:
+        if self.inputs.measurements:
+            place = partial(batch.place, column=self.inputs.raw[0])
+            names = coded(batch, self.inputs.raw[0])
+            return names.among(self.inputs.measurements, "measurement", place)[:, None]
+        if self.inputs.predicted is None:
+            return both_classes(self._score_columns(batch), self.scores)
+        predicted, certainty = self.inputs.predicted
+        top = batch.numbers_or_nan([certainty])[:, 0]
+        names_at = partial(_names_at, batch, predicted)
+        return from_certainty(names_at, top, self.classes, self.inputs, batch.place)
+
+    def _score_columns(self, batch: Batch) -> Array:
         titles = [title for title in self.scores if title is not None]
-        if self.may_be_unscored:
+        if self.inputs.missing is not None:
             return batch.numbers_or_nan(titles)
         try:
             return batch.numbers(titles)
@@ -127,11 +145,16 @@ class RowFile:
     classes: Names
     titles: Mapping[str, str]
     inputs: Inputs
+    # The roles that the user did not settle, for which a rule may bring its own columns.
+    open_roles: frozenset[str] = frozenset(("label", "group", "weight", "count", "scores"))
+    # Groups that differ only in letter case are one to a rule, though too doubtful to fit one on.
+    merges_groups: bool = False
 
     @staticmethod
     def of(rows: Rows, classes: Names, inputs: Inputs, **titles: str | None) -> RowFile:
         found = {role: rows.require(title) for role, title in titles.items() if title}
-        return RowFile(rows, classes, found, inputs)
+        file = RowFile(rows, classes, found, inputs)
+        return replace(file, open_roles=file.open_roles - {*found})
 
     @property
     def names(self) -> Sequence[str]:
@@ -145,9 +168,27 @@ class RowFile:
         if not isinstance(rows, str | os.PathLike):
             raise InputError("prior: give estimate_from the name of a file")
         inputs = self.inputs.read_by_rule
-        other = open_rows(rows, [*inputs.raw, *filter(None, inputs.scores)], prefix=PREFIX)
+        other = open_rows(rows, inputs.score_columns, prefix=PREFIX)
         roles = {r: other.find(t) for r, t in self.titles.items() if r in ("weight", "count")}
         return RowFile.of(other, self.classes, inputs, **roles)
+
+    def as_fitted(self, classes: Names, titles: Mapping[str, str], inputs: Inputs) -> RowFile:
+        wanted = {role: title for role, title in titles.items() if role in self.open_roles}
+        found = {role: self.rows.find(title) for role, title in wanted.items()}
+        every = {**self.titles, **{role: title for role, title in found.items() if title}}
+        changes: dict[str, Any] = {}
+        is_other = inputs.scores and self.inputs.scores and inputs.scores != self.inputs.scores
+        has_them = all(map(self.rows.find, inputs.score_columns))
+        if "scores" in self.open_roles and is_other and has_them:
+            changes["scores"] = inputs.scores
+        if "label" in self.open_roles and inputs.codes and not self.inputs.codes:
+            changes["codes"] = inputs.codes
+        if not self.inputs.observed and any(map(self.rows.find, inputs.observed.values())):
+            changes["observed"] = inputs.observed
+        if self.inputs.missing is None and inputs.missing is not None:
+            changes["missing"] = inputs.missing
+        inputs = replace(self.inputs, **changes) if changes else self.inputs
+        return replace(self, classes=classes, titles=every, inputs=inputs, merges_groups=True)
 
     def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
         rows, classes = self.rows, self.classes
@@ -162,15 +203,20 @@ class RowFile:
             size = _NUMBERS_IN_MEMORY if pieces else BATCH_ROWS
             batches = rows.batches(layout.columns or rows.columns[:1], size)
             source = Scores.of(_joined(list(map(layout.sample, batches)), classes), classes)
-        for column, values in source.groups.items():
-            for first, second in pairwise(sorted(values, key=fold)):
-                if fold(first) == fold(second):
-                    raise InputError(
-                        f"{rows.path}, column {quoted(column)}: the groups {quoted(first)} and "
-                        f"{quoted(second)} differ only in letter case; spell them alike, or "
-                        "further apart"
-                    )
-        return replace(source, titles=self.titles, origin=self)
+        merged = {column: self._groups(column, values) for column, values in source.groups.items()}
+        return replace(source, groups=merged, titles=self.titles, origin=self)
+
+    def _groups(self, column: str, values: Names) -> Names:
+        spellings: dict[str, Hashable] = {}
+        for value in values:
+            first = spellings.setdefault(fold(value), value)
+            if first != value and not self.merges_groups:
+                raise InputError(
+                    f"{self.rows.path}, column {quoted(column)}: the groups {quoted(first)} and "
+                    f"{quoted(value)} differ only in letter case; spell them alike, or "
+                    "further apart"
+                )
+        return tuple(spellings.values())
 
 
 def _joined(samples: Sequence[Sample], classes: Names) -> Sample:
@@ -186,13 +232,8 @@ def _numbers(batch: Batch, titles: Mapping[str, str]) -> dict[str, Any]:
     return dict(zip(titles, batch.numbers(list(titles.values())).T.copy(), strict=True))
 
 
-def coded(batch: Batch, column: str) -> Coded:
-    names, index = batch.names(column)
-    return Coded(tuple(names), index)
-
-
-def labels_of(batch: Batch, column: str, classes: Names, titles: Sequence[Any] = ()) -> Any:
-    return label_index(coded(batch, column), classes, partial(batch.place, column=column), titles)
+def _names_at(batch: Batch, column: str, rows: Array) -> Coded:
+    return coded(batch if rows.all() else rows_of(batch, np.flatnonzero(rows)), column)
 
 
 def piece_rows(classes: int) -> int:
@@ -208,6 +249,9 @@ def read_scores(
     count: str | None = None,
     ignore_labels: bool = False,
     columns: Mapping[Any, str] | None = None,
+    codes: Mapping[Any, Any] | None = None,
+    predicted: str | None = None,
+    certainty: str | None = None,
     raw: Sequence[str] | str | None = None,
     missing: Any = None,
     blind: Any = None,
@@ -223,27 +267,37 @@ def read_scores(
     ``label``, ``group``, ``weight``, ``count`` and ``raw`` name columns. A column called ``label``
     is used unless ``ignore_labels`` is set. The rest is as for `Problem.from_scores`.
     """
-    expected = [label or "label", *filter(None, (group, weight, count))]
+    others = [name for name in (group, weight, count) if name]
+    expected = [label or "label", *others, *filter(None, (predicted, certainty))]
     expected += [raw] if isinstance(raw, str) else raw or ()
     expected += map(str, columns.values()) if isinstance(columns, Mapping) else ()
-    if raw and columns is not None:
-        raise InputError("give either columns, for probabilities, or raw")
     rows = open_rows(
         path, [*expected, *map(str, gain_per or loss_per or ())], prefix=None if raw else PREFIX
     )
-    inputs = Inputs.of(rows.columns, raw or None)
-    label = None if ignore_labels else rows.require(label) if label else rows.find("label")
-    tables: list[Any] = [stakes.get("gain"), stakes.get("loss"), prior]
-    stated = next((list(table) for table in tables if is_by_class(table)), [])
-    if inputs.raw:
-        classes = of_labels(rows, stated, label)
-    else:
-        others = [rows.require(name) for name in (group, weight, count) if name]
-        actions = stakes.get("actions") or ()
-        classes, titles = of_columns(rows, stated, label, actions, columns, others)
-        inputs = replace(inputs, scores=titles)
+    predicted, certainty = (name and rows.require(name) for name in (predicted, certainty))
+    is_default = not (label or ignore_labels) and rows.find("label") not in (None, predicted)
+    label = None if ignore_labels or not (label or is_default) else rows.require(label or "label")
+    if raw and label is None:
+        raise InputError(f"{rows.path}: raw scores need labels; name their column under label")
+    tables = [stakes.get("gain"), stakes.get("loss"), prior]
+    request = Request(
+        stated=classes_of(tables),
+        actions=[*actions_of(tables), *(stakes.get("actions") or ())],
+        label=label,
+        label_is_default=is_default,
+        columns=None if columns is None else stated_columns(columns, rows.columns),
+        codes=codes or {},
+        predicted=predicted,
+        certainty=certainty,
+        raw=Inputs.of(rows.columns, raw or None).raw,
+        taken=[rows.require(name) for name in others],
+        ignore_labels=ignore_labels,
+    )
+    classes, inputs = read_columns(FilePreview(rows), request)
     inputs = replace(inputs, missing=missing)
     file = RowFile.of(rows, classes, inputs, label=label, group=group, weight=weight, count=count)
+    settled = {role for role, given in {"label": ignore_labels, "scores": columns}.items() if given}
+    file = replace(file, open_roles=file.open_roles - settled)
     more: dict[str, Any] = {"gain_per": gain_per, "loss_per": loss_per, **stakes}
     return Problem.build(classes, file, prior, True, blind=blind, bounds=bounds, **more)
 

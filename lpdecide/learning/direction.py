@@ -10,13 +10,11 @@ import numpy as np
 
 from lpdecide.errors import InputError
 from lpdecide.learning.rows import effective_weights
+from lpdecide.model.columns.evidence import CLEAR_ERRORS, area_error, area_under_curve
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.util.arrays import Array
 from lpdecide.util.text import listing
 
-# Scores that say nothing fall this many standard errors short once in a thousand samples.
-_CLEAR = 3.1
 # Pooling folds pushes a useless model's area a little below 1/2, which many rows would show.
 _HIGHEST_AREA = 0.45
 
@@ -36,8 +34,8 @@ def refuse_reversed(problem: Problem, sample: Sample) -> None:
     areas = {}
     for index in np.flatnonzero(low & (rows < rows.sum())):
         area = area_under_curve(sample.scores[:, index], sample.labels == index, counts)
-        variance = (rows.sum() + 1) / (12 * rows[index] * (rows.sum() - rows[index]))
-        if area < min(_HIGHEST_AREA, 0.5 - _CLEAR * np.sqrt(variance)):
+        error = float(area_error(rows[index], rows.sum()))
+        if area < min(_HIGHEST_AREA, 0.5 - CLEAR_ERRORS * error):
             areas[problem.classes[index]] = area
     if 2 * len(areas) >= classes:
         raise InputError(
@@ -46,10 +44,3 @@ def refuse_reversed(problem: Problem, sample: Sample) -> None:
             "gives 0.5); check that each score is the probability of the class that it is given "
             "for, and that the labels are not swapped"
         )
-
-
-def area_under_curve(scores: Array, is_class: Array, counts: Array) -> float:
-    """P(a row of the class scores higher than another row), with ties as halves."""
-    rank = np.unique(scores, return_inverse=True)[1]
-    own, other = (np.bincount(rank, counts * side) for side in (is_class, ~is_class))
-    return float(own @ (other.cumsum() - other / 2) / (own.sum() * other.sum()))

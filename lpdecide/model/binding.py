@@ -20,7 +20,8 @@ from lpdecide.model.quotient import Quotient, depends_on_class, masks_of, parts_
 from lpdecide.model.sources import Scores, require_few
 from lpdecide.model.vocabulary import share
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import find_name, listing, match_name, printable, quoted
+from lpdecide.util.tables import Names
+from lpdecide.util.text import find_name, listing, match_name, match_names, printable, quoted
 
 MAX_STRATA = 20_000
 MAX_TALLY = 50_000_000
@@ -76,7 +77,9 @@ def with_measures(problem: Problem, measures: Sequence[Measure]) -> Problem:
         inputs.refuse_seen(amounts := [*features.amounts, *inputs.guesses(list(wanted))])
         source = source.with_columns(amounts, list(wanted))
         axes = (
-            replace(_axis(column, source.groups[column], named), blind=column in inputs.blind)
+            replace(
+                _axis(column, _values(problem, source, column), named), blind=column in inputs.blind
+            )
             for column, named in wanted.items()
         )
         features = replace(features, axes=tuple(sorted(axes, key=lambda axis: axis.blind)))
@@ -214,6 +217,15 @@ def _column(problem: Problem, name: str, place: str) -> str:
         )
     names = problem.source.names
     return names[find_name(name, names, "column", place)]
+
+
+def _values(problem: Problem, source: Scores, column: str) -> Names:
+    shown, at = source.groups[column], match_name(column, list(problem.known_groups))
+    known = () if at is None else list(problem.known_groups.values())[at]
+    absent = (
+        value for value, at in zip(known, match_names(known, shown), strict=True) if at is None
+    )
+    return tuple(sorted((*shown, *absent), key=str))
 
 
 def _axis(column: str, values: Sequence[Hashable], named: dict[Hashable, str]) -> Axis:

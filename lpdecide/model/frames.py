@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lpdecide.errors import InputError
+from lpdecide.model.columns.names import (
+    is_integer,
+    is_statistic,
+    named_after,
+    standard_columns,
+    words_of,
+)
+from lpdecide.model.columns.preview import FramePreview
+from lpdecide.model.columns.request import decoded
+from lpdecide.model.columns.scores import score_titles
 from lpdecide.model.inputs import Inputs
-from lpdecide.model.sample import Coded, Place, Sample, row_number
-from lpdecide.model.score_columns import coded_labels_hint, score_classes, score_titles
+from lpdecide.model.sample import NO_SCORE, Coded, Place, Sample, row_number, spread_evenly
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import MAX_MAGNITUDE, Names
 from lpdecide.util.text import listing, match_name, match_names, quoted, suggestion
@@ -29,24 +39,41 @@ def collected(table: Any) -> Any:
     return table.collect() if type(table).__name__ == "LazyFrame" else table
 
 
-def as_table(scores: Any, classes: Sequence[Hashable] = ()) -> Any:
-    """A series that is named for a class as a table of that column; other scores as they are."""
+def as_table(scores: Any, classes: Sequence[Hashable], known: Sequence[Any] = ()) -> Any:
+    """A series that is named for a class as a table of that column; other scores as they are.
+
+    ``known`` are the columns that the user or a rule says hold scores.
+    """
     scores = collected(scores)
     if column_titles(scores) is not None or not hasattr(scores, "name"):
         return scores
     if _is_row(scores, classes):
         return {title: [value] for title, value in scores.items()}
     name = scores.name
-    if isinstance(name, str) and (score_classes([name]) or match_name(name, classes) is not None):
-        return {name: scores}
-    return scores
+    is_named = isinstance(name, str) and (name in known or _names_a_class(name, classes))
+    return {name: scores} if is_named else scores
+
+
+def _names_a_class(name: str, classes: Sequence[Hashable]) -> bool:
+    """Whether a series of this name could be other than the second class's probability."""
+    standard = [named for named in standard_columns([name]) if not is_statistic(named)]
+    if not classes:
+        return standard not in ([], ["0"], ["1"])
+    if standard or any(affixes.fits_a_score for affixes in named_after([name], classes)):
+        return True
+    words = words_of(name)
+    named = [
+        at for at, c in enumerate(classes) if not is_integer(c) and set(words_of(c)) <= set(words)
+    ]
+    is_negated = bool(named) and not {"not", "non", "no"}.isdisjoint(words)
+    return named == [0] or is_negated
 
 
 def _is_row(series: Any, classes: Sequence[Hashable]) -> bool:
     """Whether a pandas series is one row of a frame of scores, rather than one column."""
     if not hasattr(series, "iloc") or not classes or len(series) > 1_000 + len(classes):
         return False
-    named = score_classes(list(series.index))
+    named = standard_columns(list(series.index))
     return any(at is not None for at in match_names(named, classes))
 
 
@@ -87,7 +114,7 @@ def read_sample(
 
     The named columns are looked for in ``amounts`` and ``groups``, and then in ``scores``.
     """
-    scores = collected(scores) if inputs.raw else as_table(scores, classes)
+    scores = collected(scores) if inputs.raw else as_table(scores, classes, inputs.scores)
     titles = column_titles(scores)
     if inputs.raw:
         values, chosen = _raw(scores, inputs.raw), list(inputs.raw)
@@ -127,7 +154,7 @@ def read_sample(
         {n: coded(c, "groups") for n, c in found(groups, group_names, "groups").items()},
         None
         if labels is None
-        else label_index(coded(labels, "labels"), classes, row_number, chosen),
+        else label_index(coded(labels, "labels"), classes, inputs, row_number),
         titles=chosen,
         raw=bool(inputs.raw),
         outcomes={
@@ -142,13 +169,23 @@ def read_sample(
 def _scores(scores: Any, classes: Names, inputs: Inputs) -> tuple[Array, list[Any]]:
     """The scores (rows, classes), and the user's column for each class."""
     chosen: list[Any] = []
-    if (titles := column_titles(scores)) is None:
+    titles = column_titles(scores)
+    if titles is not None and inputs.predicted:
+        predicted, certainty = (named_column(scores, t, "scores") for t in inputs.predicted)
+        top = np.asarray(floats(certainty, quoted(inputs.predicted[1])), float)
+        if len(predicted) != len(top):
+            raise InputError("scores: the columns differ in length")
+        names_at = partial(_names_at, predicted, quoted(inputs.predicted[0]))
+        return from_certainty(names_at, top, classes, inputs, row_number), chosen
+    if titles is None:
         values = floats(scores, "scores")
         if values.ndim == 1 and len(classes) == 2:
             chosen = [None, 0]
             values = both_classes(values[:, None], chosen)
     else:
-        chosen = score_titles(titles, classes, "scores", inputs.scores)
+        chosen = score_titles(
+            titles, classes, inputs.scores, "scores", partial(FramePreview, scores, titles)
+        )
         columns = [floats(scores[title], quoted(title)) for title in chosen if title is not None]
         if len({column.shape for column in columns}) > 1:
             raise InputError("scores: the columns differ in length")
@@ -161,17 +198,47 @@ def _scores(scores: Any, classes: Names, inputs: Inputs) -> tuple[Array, list[An
     return values, chosen
 
 
-def _raw(scores: Any, names: Sequence[str]) -> Array:
+def _names_at(column: Any, what: str, rows: Array) -> Coded:
+    return Coded.of(column if rows.all() else np.asarray(column, object)[rows], what)
+
+
+def from_certainty(
+    predicted: Callable[[Array], Coded],
+    certainty: Array,
+    classes: Names,
+    inputs: Inputs,
+    place: Place,
+) -> Array:
+    """Scores from a predicted class and its probability. A row with no certainty has no score.
+
+    ``predicted`` gives the names on the rows that a mask marks, since the others may be empty.
+    """
+    assert inputs.predicted is not None
+    known = ~np.isnan(certainty)
+    is_bad = (certainty < 0) | (certainty > 1) | (~known & (inputs.missing is None))
+    for row in np.flatnonzero(is_bad)[:1]:
+        raise InputError(
+            f"{place(row)}, column {quoted(inputs.predicted[1])}: {certainty[row]:.15g} is not a "
+            f"probability{'' if known[row] else NO_SCORE}"
+        )
+    rows, chosen = np.flatnonzero(known), np.zeros(len(known), np.intp)
+    labels = predicted(known)
+    meant = Coded(tuple(decoded(labels.names, inputs.codes)), labels.index)
+    chosen[rows] = meant.among(classes, "predicted class", lambda row: place(rows[row]))
+    return spread_evenly(chosen, certainty, len(classes))
+
+
+def _raw(scores: Any, titles: Sequence[str]) -> Array:
     if column_titles(scores) is None:
         values = floats(scores, "scores")
         values = values[:, None] if values.ndim == 1 else values
     else:
-        columns = [floats(named_column(scores, name, "raw"), quoted(name)) for name in names]
+        columns = [floats(named_column(scores, name, "raw"), quoted(name)) for name in titles]
         if len({column.shape for column in columns}) > 1:
             raise InputError("scores: the columns differ in length")
         values = np.column_stack(columns)
-    if values.ndim != 2 or values.shape[1] != len(names):
-        raise InputError(f"scores: the shape {values.shape} is not (rows, {len(names)})")
+    if values.ndim != 2 or values.shape[1] != len(titles):
+        raise InputError(f"scores: the shape {values.shape} is not (rows, {len(titles)})")
     return values
 
 
@@ -197,10 +264,7 @@ def named_column(table: Any, column: Any, what: str) -> Any:
     return table[titles[index]]
 
 
-def label_index(labels: Coded, classes: Names, place: Place, titles: Sequence[Any] = ()) -> Array:
-    try:
-        return labels.among(classes, "label", place, ", which has no score column")
-    except InputError as error:
-        named = any(isinstance(title, str) for title in titles)
-        hint = coded_labels_hint(labels.names, classes, titles) if named else ""
-        raise InputError(f"{error}{hint}") from None
+def label_index(labels: Coded, classes: Names, inputs: Inputs, place: Place) -> Array:
+    """Each row's position among the classes."""
+    meant = Coded(tuple(decoded(labels.names, inputs.codes)), labels.index)
+    return meant.among(classes, "label", place, ", which has no score column")

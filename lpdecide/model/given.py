@@ -41,7 +41,8 @@ class Given:
             "groups": _by_name(groups, "group"),
             "amounts": _by_name(columns["amounts"], amount),
         }
-        titles = {}
+        roles = {"label": "labels", "weight": "weights", "count": "counts"}
+        titles = {r: columns[key] for r, key in roles.items() if isinstance(columns.get(key), str)}
         if len(named["groups"]) == 1 and "group" not in named["groups"]:
             (titles["group"],) = named["groups"]
         return Given(_kept(rows), classes, _kept(columns | named), titles, inputs)
@@ -61,6 +62,10 @@ class Given:
             raise InputError("prior: give estimate_from the rows themselves, or use read_scores")
         inputs = self.inputs.read_by_rule
         return Given.of(collected(rows), self.classes, inputs, "", None, amounts=None)
+
+    def as_fitted(self, classes: Names, titles: Mapping[str, str], inputs: Inputs) -> Given:
+        """In Python each column's role is given, so none is left open."""
+        return replace(self, classes=classes)
 
     def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
         if is_dask(self.rows):

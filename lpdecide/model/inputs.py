@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lpdecide.errors import InputError
-from lpdecide.util.tables import numbers
+from lpdecide.util.tables import Names, numbers
 from lpdecide.util.text import find_name, listing, quoted
 
 MAX_RAW_COLUMNS = 2_000
@@ -25,6 +25,10 @@ class Inputs:
     bounds : for a numeric column, the least and the most that any row could hold
     scores : the column of each class's probability, or None for the one that two may leave out
     missing : the action for a row that has no score
+    predicted : the columns of a predicted class and of its probability, in place of ``scores``
+    codes : the class that each label, or predicted label, stands for
+    measurements : the names in the one ``raw`` column, if it holds names; a row gets its position
+    is_flat : whether the scores came as one unnamed column, which is the second class's
     """
 
     raw: tuple[str, ...] = ()
@@ -33,11 +37,20 @@ class Inputs:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     scores: tuple[str | None, ...] = ()
     missing: Hashable | None = None
+    predicted: tuple[str, str] | None = None
+    codes: Mapping[Hashable, Hashable] = field(default_factory=dict)
+    measurements: Names = ()
+    is_flat: bool = False
 
     @property
     def read_by_rule(self) -> Inputs:
         """Without the columns that are only counted."""
-        return Inputs(self.raw, scores=self.scores, missing=self.missing)
+        return replace(self, observed={}, blind={}, bounds={})
+
+    @property
+    def score_columns(self) -> list[str]:
+        """The columns that the scores are made from, as far as they have names."""
+        return [*self.raw, *filter(None, self.scores), *(self.predicted or ())]
 
     @staticmethod
     def of(columns: Sequence[str], raw: Any = None, observed: Any = None) -> Inputs:

@@ -32,12 +32,16 @@ class Stakes(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Payoff:
-    """``quantity`` is the gain, or the loss, of each action on each class."""
+    """``quantity`` is the gain, or the loss, of each action on each class.
+
+    ``is_default`` says that the user gave none, so that it is a gain of 1 for the right class.
+    """
 
     actions: Names
     quantity: Quantity
     is_loss: bool = False
     others: Mapping[str, Quantity] = field(default_factory=dict)
+    is_default: bool = False
 
     @property
     def factors(self) -> tuple[Factor, ...]:
@@ -98,7 +102,8 @@ def read_payoff(
         column = (columns or ())[find_name(name, columns or (), "column", per_place)]
         each = read_quantity(table, where, classes, actions, cells, fill=0)
         quantity = added(quantity, times(each, column, sign))
-    return Payoff(actions, quantity, is_loss, _others(quantities, classes, actions, cells))
+    others = _others(quantities, classes, actions, cells)
+    return Payoff(actions, quantity, is_loss, others, is_default=fixed is None and not per)
 
 
 def _actions(classes: Names, table: Any, place: str, given: Iterable[Hashable] | None) -> Names:

@@ -11,7 +11,8 @@ import numpy as np
 
 from lpdecide.core import passes
 from lpdecide.errors import InputError
-from lpdecide.model.classes import of_given, rows_for_prior
+from lpdecide.model.columns.given import read_given
+from lpdecide.model.columns.request import Request, actions_of, classes_of, rows_for_prior
 from lpdecide.model.features import Features
 from lpdecide.model.frames import collected, column_titles
 from lpdecide.model.given import Given
@@ -25,8 +26,10 @@ from lpdecide.model.tables import table_source, unmeasured
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, frozen
 from lpdecide.util.tables import (
+    MAX_CLASSES,
     MAX_MAGNITUDE,
     Names,
+    names_of,
     read_prior,
 )
 from lpdecide.util.text import listing, parse_number
@@ -72,6 +75,8 @@ class Problem:
     stated_volume: float | None = None
     inputs: Inputs = field(default_factory=Inputs)
     prior_is_estimated: bool = False
+    # Values that limits may name in each column of groups, though these rows need not show them.
+    known_groups: Mapping[str, Names] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2 and not (isinstance(self.source, Scores) and not self.classes):
@@ -176,6 +181,9 @@ class Problem:
         counts: Any = None,
         amounts: Any = None,
         columns: Mapping[Hashable, str] | None = None,
+        codes: Mapping[Hashable, Hashable] | None = None,
+        predicted: str | None = None,
+        certainty: str | None = None,
         raw: bool | Iterable[str] = False,
         missing: Hashable | None = None,
         blind: Any = None,
@@ -205,6 +213,11 @@ class Problem:
             Numeric columns. Limits and cells find any other column in ``scores`` too.
         columns : dict {class: column}, optional
             Which column scores which class, where their names do not say.
+        codes : dict {label: class}, optional
+            The class that each label stands for, such as ``{0: "good", 1: "bad"}``.
+        predicted, certainty : str, optional
+            The columns of a predicted class and of its probability, in place of a column for each
+            class. The other classes share the rest evenly.
         missing : action, optional
             The action for a row whose score is NaN. Such rows count with that action.
         raw : bool or list of columns
@@ -219,8 +232,18 @@ class Problem:
             Added per unit of that column.
         """
         scores = collected(scores)
-        others, tables = [groups, weights, counts], [stakes.get("gain"), stakes.get("loss"), prior]
-        names, inputs = of_given(scores, classes, labels, others, tables, raw, columns)
+        tables = [stakes.get("gain"), stakes.get("loss"), prior]
+        request = Request(
+            None if classes is None else names_of(classes, "classes", MAX_CLASSES),
+            classes_of(tables),
+            actions_of(tables),
+            columns=columns,
+            codes=codes or {},
+            predicted=predicted,
+            certainty=certainty,
+            taken=[name for name in (groups, weights, counts) if isinstance(name, str)],
+        )
+        names, inputs = read_given(scores, labels, raw, request)
         inputs = replace(inputs, missing=missing)
         per = gain_per or loss_per
         amount = str(next(iter(per))) if isinstance(per, Mapping) and len(per) == 1 else "amount"

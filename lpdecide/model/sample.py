@@ -24,6 +24,10 @@ def row_number(row: int) -> str:
     return f"row {row} (counting from 0)"
 
 
+def is_empty(name: object) -> bool:
+    return name is None or str(name) in ("", "<NA>", "NaT") or name != name
+
+
 @dataclass(frozen=True, eq=False)
 class Coded:
     """A column of names: the distinct ones, and each row's position among them."""
@@ -59,7 +63,7 @@ class Coded:
         position = {name: index for index, name in enumerate(dict.fromkeys(items))}
         index = np.fromiter(map(position.__getitem__, items), np.intp, len(items))
         for name, code in position.items():
-            if name is None or str(name) in ("", "<NA>", "NaT") or name != name:
+            if is_empty(name):
                 raise InputError(
                     f"{what}, {row_number(int((index == code).argmax()))}: it is empty"
                 )
@@ -70,10 +74,14 @@ class Coded:
         names = tuple(dict.fromkeys(name for part in parts for name in part.names))
         return Coded(names, np.concatenate([part.among(names, "", row_number) for part in parts]))
 
+    def recoded(self, positions: Sequence[int | None]) -> Array:
+        """For each row, the entry of ``positions`` that goes with its name; -1 for None."""
+        return np.array([-1 if at is None else at for at in positions], np.intp)[self.index]
+
     def among(self, known: Sequence[Hashable], kind: str, place: Place, hint: str = "") -> Array:
         """Each row's position in ``known``. A name that is not there is an error."""
         found = match_names(self.names, known)
-        index = np.array([-1 if at is None else at for at in found], np.intp)[self.index]
+        index = self.recoded(found)
         if None in found and (index < 0).any():
             row = int(index.argmin())
             name = self.names[self.index[row]]
@@ -81,6 +89,13 @@ class Coded:
                 f"{place(row)}: unknown {kind} {quoted(name)}{hint}; {suggestion(name, known)}"
             )
         return index
+
+
+def spread_evenly(predicted: Array, certainty: Array, classes: int) -> Array:
+    """Scores (rows, classes) in which the other classes share what the predicted one leaves."""
+    scores = np.repeat(((1 - certainty) / (classes - 1))[:, None], classes, axis=1)
+    scores[np.arange(len(scores)), predicted] = certainty
+    return scores
 
 
 @dataclass(frozen=True, eq=False)

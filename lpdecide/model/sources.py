@@ -14,6 +14,7 @@ from lpdecide.core.block import Block
 from lpdecide.core.passes import Pass, Stream
 from lpdecide.errors import InputError, SolverError
 from lpdecide.model.features import Features
+from lpdecide.model.inputs import Inputs
 from lpdecide.model.sample import Coded, Sample
 from lpdecide.util.arrays import Array, slices, spaced
 from lpdecide.util.parallel import on_threads, on_workers
@@ -40,10 +41,19 @@ class Origin(Protocol):
     @property
     def names(self) -> Sequence[str]: ...
 
+    @property
+    def inputs(self) -> Inputs: ...
+
+    @property
+    def titles(self) -> Mapping[str, str]: ...
+
     def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores: ...
 
     def beside(self, rows: Any) -> Origin:
         """Other rows with the same score columns, and no labels."""
+
+    def as_fitted(self, classes: Names, titles: Mapping[str, str], inputs: Inputs) -> Origin:
+        """With the columns that a rule was fitted on, in each role that the user left open."""
 
 
 class Amount(NamedTuple):
@@ -161,6 +171,11 @@ class Scores:
 
     def unscored_mass(self, features: Features) -> Array:
         return self.total(partial(_unscored_mass, features), features)[0]
+
+    @property
+    def rows_given(self) -> int:
+        """With those that weigh nothing, as far as they are known."""
+        return self.rows if self.kept is None else len(self.kept)
 
     @property
     def is_weighted(self) -> bool:

@@ -10,12 +10,12 @@ from lpdecide.model.features import Quantity
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Scores
 from lpdecide.results import summary
+from lpdecide.results.reading import reading_lines
 from lpdecide.results.solution import Solution
 from lpdecide.rules.formula import total
 from lpdecide.util.text import figure, percent, shown
 
 _MOST_CELLS, _MOST_NAMES = 12, 8
-_ROLES = {"label": "true classes", "group": "groups", "weight": "weights", "count": "counts"}
 
 
 class Statement(NamedTuple):
@@ -61,17 +61,9 @@ def _data(problem: Problem) -> str:
         return repr(source)
     path = getattr(getattr(source.origin, "rows", None), "path", None)
     parts = [f"{source!r}" + (f" in {shown(path.name, 100)}" if isinstance(path, Path) else "")]
-    if scores := [shown(title) for title in (*inputs.raw, *inputs.scores) if title]:
-        parts.append(f"scores in {_few(scores)}")
-    parts += [
-        f"{_ROLES.get(role, role)} in {shown(title)}" for role, title in source.titles.items()
-    ]
-    parts += [
-        f"{shown(name)} checked against {shown(came)}" for name, came in inputs.observed.items()
-    ]
     parts += [f"{shown(name)} kept from the rule" for name in inputs.blind]
     parts += [f"{source.unscored:,} rows have no score"] if source.unscored else []
-    return "; ".join(parts)
+    return f"{'; '.join(parts)}. {reading_lines(problem)[0]}"
 
 
 def _table(problem: Problem, quantity: Quantity) -> list[list[str]]:

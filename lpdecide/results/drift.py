@@ -2,17 +2,20 @@
 
 Shares and totals are counted. The rest is estimated on the assumption that only the prior has
 moved: the fitted tally is reweighted to the new prior, and each action's counted rows are split
-among the classes in its proportions.
+among the classes in its proportions. Segments that the rule was not fitted on differ as their rows'
+scores do: what the scores expect in each is raked to those proportions.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from lpdecide.model.features import Features
+from lpdecide import tolerances as tol
+from lpdecide.model.features import Axis, Features
 from lpdecide.model.problem import Problem
 from lpdecide.model.profile import Shift
 from lpdecide.model.sources import Scores
@@ -20,9 +23,10 @@ from lpdecide.rules.baseline import placing
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import same_names
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import joined, match_names, shown
+from lpdecide.util.text import joined, match_name, match_names, shown
 
 _MOST_CLASSES = 8
+_MOST_RAKINGS = 1_000
 
 Basis = Literal["estimate", "scores", "none"]
 
@@ -45,12 +49,16 @@ class Drift:
         shift = fitted.profile.compared(*cells)
         if not (fitted.labelled or shift.shifted):
             return Drift(rule, shift, "scores")
-        is_covered = set(features.factors) <= set(own.factors) and len(features.axes) <= len(
-            own.axes
-        )
-        if shift.prior is not None and is_covered:
+        if shift.prior is not None and set(features.factors) <= set(own.factors):
             return Drift(rule, shift, "estimate")
         return Drift(rule, shift, "scores" if has_scores else "none")
+
+    @property
+    def are_fitted_rows(self) -> bool:
+        """Whether these rows fill the bands exactly as the unlabelled ones that made the rule."""
+        return (
+            self.basis == "scores" and self.shift is not None and self.shift.distance < tol.PRINTED
+        )
 
     @property
     def prior(self) -> dict[Any, float] | None:
@@ -105,8 +113,11 @@ class Drift:
         ]
         return joined(parts, len(before))
 
-    def estimated(self, problem: Problem, tally: Array) -> Array:
-        """The counted tally, with each entry split anew among the classes."""
+    def estimated(self, problem: Problem, tally: Array, by_scores: Array) -> Array:
+        """The counted tally, with each entry split anew among the classes.
+
+        ``by_scores`` is the tally as each row's own probabilities would have it.
+        """
         rule, features = self.rule, problem.features
         assert rule.fitted is not None
         prior = np.array([*(self.prior or {}).values()])
@@ -115,7 +126,7 @@ class Drift:
         sizes = old[:, 0].sum(axis=(0, 2))
         old = old * (prior / np.where(sizes > 0, sizes, 1))[:, None]
         old = old[:, :, np.argsort(same_names(rule.classes, problem.classes, "classes"))]
-        old = _in_strata(old @ placing(rule, problem), own, problem)
+        old, pool = _in_strata(old @ placing(rule, problem), own, problem)
         old = old[:, [((), *own.factors).index(factor) for factor in ((), *features.factors)]]
         # Where the fitted rows show nothing, or amounts of both signs, a coarser split stands in.
         split = np.ones(()) / classes
@@ -129,7 +140,7 @@ class Drift:
             is_known = (totals != 0) & (finer * totals >= 0).all(axis=-2, keepdims=True)
             split = np.where(is_known, finer / np.where(is_known, totals, 1), split)
         counted = tally.reshape(old.shape).sum(axis=2, keepdims=True)
-        return (counted * split).reshape(tally.shape)
+        return _raked(counted * split, by_scores.reshape(old.shape), pool).reshape(tally.shape)
 
 
 _BASES = {
@@ -141,19 +152,68 @@ _BASES = {
 }
 
 
-def _in_strata(table: Array, own: Features, problem: Problem) -> Array:
-    """A table by the rule's strata as one by the problem's. Other columns are summed over."""
+def _in_strata(table: Array, fitted: Features, problem: Problem) -> tuple[Array, Array]:
+    """A table by the rule's strata as one by the problem's, and the *pool* of each of those.
+
+    A stratum gets the sum of the fitted ones that it overlaps. The strata of a pool get the same.
+    """
     features, source = problem.features, problem.source
     assert isinstance(source, Scores)
     places = np.indices(features.grid.shape).reshape(len(features.axes), features.strata)
-    table, index = table.reshape(*own.grid.shape, *table.shape[1:]), []
-    for at, axis in enumerate(own.axes):
-        column = axis.column if axis.column in features.groups else source.group
-        if column not in features.groups:
-            table = table.sum(axis=at, keepdims=True)
-            index.append(np.zeros(features.strata, np.intp))
-            continue
-        theirs = features.groups.index(column)
-        found = match_names([*features.axes[theirs].values, "\0other"], axis.values)
-        index.append(np.array([len(axis) - 1 if x is None else x for x in found])[places[theirs]])
-    return table[tuple(index)] if index else np.broadcast_to(table, (features.strata, *table.shape))
+    table = table.reshape(*fitted.grid.shape, *table.shape[1:])
+    index = np.zeros((len(fitted.axes), features.strata), np.intp)
+    for at, axis in enumerate(fitted.axes):
+        theirs = match_name(axis.column, features.groups)
+        if theirs is None and len(fitted.axes) == 1 and axis.column not in source.names:
+            theirs = match_name(source.group, features.groups)
+        overlap = np.ones((1, len(axis)))
+        if theirs is not None:
+            overlap, which = np.unique(
+                _overlap(features.axes[theirs], axis), return_inverse=True, axis=0
+            )
+            index[at] = which.ravel()[places[theirs]]
+        table = np.moveaxis(np.tensordot(overlap, table, (1, at)), 0, at)
+    pools = table.shape[: len(fitted.axes)]
+    pool = np.broadcast_to(np.arange(math.prod(pools)).reshape(pools)[*index], features.strata)
+    return table.reshape(-1, *table.shape[len(pools) :])[pool], pool
+
+
+def _overlap(new: Axis, fitted: Axis) -> Array:
+    """1 where an entry of the one may hold rows of an entry of the other: (new, fitted)."""
+    overlap = np.zeros((len(new), len(fitted)))
+    for row, at in enumerate(match_names(new.values, fitted.values)):
+        if at is not None or fitted.others:
+            overlap[row, -1 if at is None else at] = 1
+    if new.others:
+        overlap[-1] = ~overlap[:-1].any(axis=0)
+        overlap[-1, len(fitted.values) :] = 1
+    return overlap
+
+
+def _raked(even: Array, expected: Array, pool: Array) -> Array:
+    """Iterative proportional fitting of ``expected`` to the margins of ``even``.
+
+    Both are (strata, factors, classes, actions). The margins are each stratum's total over the
+    classes, and each class's total over a pool. Amounts of both signs have no proportions, and so
+    stay as in ``even``.
+    """
+
+    def pooled(table: Array) -> Array:
+        sums = np.zeros((pool.max() + 1, *table.shape[1:]))
+        np.add.at(sums, pool, table)
+        return sums[pool]
+
+    if len(set(pool.tolist())) == len(pool):
+        return even
+    is_signed = pooled((even < 0) | (expected < 0)).any(axis=2, keepdims=True)
+    by_stratum, by_class = even.sum(axis=2, keepdims=True), pooled(even)
+    # A trace of the even split lets a class in where the scores rule it out.
+    table = np.where(is_signed, 0, expected + tol.PRINTED * even)
+    for _ in range(_MOST_RAKINGS):
+        before = table
+        table = table * (by_class / np.where((sums := pooled(table)) > 0, sums, np.inf))
+        sums = table.sum(axis=2, keepdims=True)
+        table = table * (by_stratum / np.where(sums > 0, sums, np.inf))
+        if np.allclose(table, before, rtol=tol.DIFFERENCED, atol=0):
+            break
+    return np.where(is_signed, even, table)

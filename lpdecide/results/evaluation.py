@@ -6,19 +6,22 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from lpdecide.model import profile
 from lpdecide.model.features import Features
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.model.sources import Scores
 from lpdecide.results import summary
 from lpdecide.results.drift import Drift
 from lpdecide.results.figures import Figures, LimitResult
 from lpdecide.results.intervals import Moments
+from lpdecide.results.reading import reading_fields
 from lpdecide.rules.baseline import Policy, Shares, shares_on, tally_on
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule
+from lpdecide.rules.spec import same_names
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import figure
@@ -56,6 +59,7 @@ class Evaluation(Figures):
     def to_dict(self) -> dict[str, Any]:
         """The figures as the command's ``--json`` prints them."""
         fields = {
+            "read": reading_fields(self.problem),
             "interval": self.interval,
             "quantities": self.quantities or None,
             "groups": self.groups or None,
@@ -131,43 +135,52 @@ def on_unlabelled(rule: Rule, problem: Problem, goal: Goal, needed: Features) ->
         count = partial(_cells, fitted.profile.edges, rule.reader.score_order(problem))
         cells = source.total(count)
     drift = Drift.of(rule, needed, cells)
-    if drift.basis == "scores" or problem.stated_prior is not None:
+    # Under a stated prior, or on the rows that it was solved for, nothing is a sample of new rows.
+    if problem.stated_prior is not None or drift.are_fitted_rows:
         drift = replace(drift, basis="none" if problem.inputs.raw else "scores")
         return replace(evaluated(rule, problem, goal), drift=drift)
-    tally, moments = source.total(partial(_counted, shares, problem.features), problem.features)
+    features = problem.features
+    tally, moments = source.total(partial(_counted, shares, features), features)
+    if drift.basis != "estimate":
+        return Evaluation(problem, goal, rule, tally, moments, drift=drift)
+    assert isinstance(rule.reader, ScoreReader)
+    order = np.argsort(same_names(rule.classes, problem.classes, "classes"))
+    by_scores = partial(_by_scores, rule.reader.posteriors_on(problem), order, shares, features)
+    tally = drift.estimated(problem, tally, source.total(by_scores, features)[0])
     # The classes are known only as totals, so the rows are left behind.
     source = replace(
-        source, parts=(), counted=source.counts(problem.features), least_loss=problem.least_loss
+        source,
+        parts=(),
+        known=(features, tally.sum(axis=2)),
+        counted=source.counts(features),
+        least_loss=problem.least_loss,
     )
-    known = {(), *problem.features.factors}
-    others = {name: own for name, own in problem.payoff.others.items() if known >= set(own)}
+    known = {(), *features.factors}
+    others = {name: cells for name, cells in problem.payoff.others.items() if known >= set(cells)}
     problem = replace(problem, source=source, payoff=replace(problem.payoff, others=others))
-    return without_labels(problem, goal, tally, moments, drift)
+    return Evaluation(problem, goal, rule, tally, moments, drift=drift)
 
 
-def without_labels(
-    problem: Problem, goal: Goal, tally: Array, moments: Moments, drift: Drift
-) -> Evaluation:
-    """From the totals of rows that were only counted."""
-    if drift.basis == "estimate":
-        tally = drift.estimated(problem, tally)
-    assert isinstance(problem.source, Scores)
-    source = replace(problem.source, known=(problem.features, tally.sum(axis=2)))
-    return Evaluation(problem.with_source(source), goal, drift.rule, tally, moments, drift=drift)
+def _by_scores(
+    posteriors: Shares, order: Array, shares: Shares, features: Features, sample: Sample
+) -> tuple[Array]:
+    """The tally if each row's class followed the rule's own probabilities."""
+    block = features.block(sample, posteriors(sample)[:, order])
+    return (block.tally(shares(sample), features.strata),)
 
 
 def _cells(edges: Array, order: list[int], sample: Sample) -> tuple[Array, float]:
     return profile.counted(edges, replace(sample, scores=sample.scores[:, order]))
 
 
+def _counted(shares: Shares, features: Features, sample: Sample) -> tuple[Array, Moments]:
+    return counted(features, sample, shares(sample))
+
+
 def counted(features: Features, sample: Sample, shares: Array) -> tuple[Array, Moments]:
     """The tally and the second moments of labelled rows that got these shares."""
     truth = features.truth(sample)
     return truth.tally(shares, features.strata), Moments.of(features, sample, truth, shares)
-
-
-def _counted(shares: Shares, features: Features, sample: Sample) -> tuple[Array, Moments]:
-    return counted(features, sample, shares(sample))
 
 
 def present(fields: dict[str, Any]) -> dict[str, Any]:

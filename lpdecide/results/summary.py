@@ -12,6 +12,7 @@ from lpdecide.model.ranges import is_ranged
 from lpdecide.model.sources import Scores
 from lpdecide.results.figures import Figures, LimitResult, Solved
 from lpdecide.results.intervals import Interval
+from lpdecide.results.reading import reading_lines
 from lpdecide.rules.words import shortened
 from lpdecide.util.layout import as_lines
 from lpdecide.util.text import figure, joined, listing, percent, printable, shown
@@ -151,8 +152,11 @@ def proof_words(solution: Solved) -> str:
 
 
 def of_evaluation(result: Figures) -> list[str]:
+    opening = reading_lines(result.problem)
+    if result.problem.labelled:
+        opening += [f"On {result.problem.source!r}, with 95% intervals"]
     if result.drift is None:
-        return [*_figures(result), *_tables(result), *result.goal.remarks]
+        return [*opening, *_figures(result), *_tables(result), *result.goal.remarks]
     shares = [f"{shown(name)} {percent(share)}" for name, share in (result.shares or {}).items()]
     taken = (
         [f"actions: {', '.join(shares)}"]
@@ -160,6 +164,7 @@ def of_evaluation(result: Figures) -> list[str]:
         else []
     )
     return [
+        *opening,
         *_figures(result),
         *taken,
         "",
@@ -177,7 +182,8 @@ def new_rows_method(solution: Solved) -> str:
 
 
 def of_solution(solution: Solved) -> list[str]:
-    lines = ["Decision", *_indented([*solution.rule.describe(), *restated(solution)]), ""]
+    lines = reading_lines(solution.problem)
+    lines += ["Decision", *_indented([*solution.rule.describe(), *restated(solution)]), ""]
     working = solution.shown_working
     if working is not None and (solution.goal.at or len(working.points) <= _MOST_WORKED):
         lines += [working_title(solution), *_indented(str(working).splitlines()), ""]

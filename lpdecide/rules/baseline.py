@@ -20,7 +20,7 @@ from lpdecide.model.sample import PREFIX, Coded, Sample, row_number
 from lpdecide.model.sources import Scores, Table
 from lpdecide.rules import words
 from lpdecide.rules.forms import Lookup, StepFunction
-from lpdecide.rules.readers import NameReader, ScoreReader, tally_of
+from lpdecide.rules.readers import NameReader, tally_of
 from lpdecide.rules.rule import Rule, load_rule
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array, one_hot
@@ -64,15 +64,13 @@ def shares_on(rule: Rule | Policy, problem: Problem) -> tuple[Scores, Shares]:
     if isinstance(rule, Policy):
         assert isinstance(problem.source, Scores)
         return rule.rows(problem.source), rule.shares
-    if not isinstance(rule.reader, ScoreReader):
-        raise InputError("this rule is for measurements, and the problem has rows of scores")
     source, shares = rule.reader.on(rule.form, problem)
     return source, partial(_spread, placing(rule, problem), shares)
 
 
 def tally_on(rule: Rule | Policy, problem: Problem) -> Array:
     """With the problem's actions."""
-    if isinstance(rule, Rule):
+    if isinstance(rule, Rule) and not isinstance(problem.source, Scores):
         return rule.reader.tally(rule.form, problem) @ placing(rule, problem)
     return tally_of(*shares_on(rule, problem), problem.features)
 
@@ -139,8 +137,7 @@ def _named_in(column: str, actions: Names, sample: Sample) -> Array:
 def _by_row(listed: Coded, actions: Names, source: Scores, place: str) -> Policy:
     if source.load is not None:
         raise InputError(f"{place}: these rows are read in parts, so name a column of them")
-    rows = source.rows if source.kept is None else len(source.kept)
-    if len(listed) != rows:
+    if len(listed) != (rows := source.rows_given):
         raise InputError(
             f"{place}: give an action for each of the {rows:,} rows, not {len(listed):,}"
         )

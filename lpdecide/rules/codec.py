@@ -6,6 +6,7 @@ import json
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,8 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
         "confidence": goal.guarantee,
         "columns": dict(spec.titles),
         **({"scores": list(spec.inputs.scores)} if spec.inputs.scores else {}),
+        **({"predicted": list(spec.inputs.predicted)} if spec.inputs.predicted else {}),
+        **({"codes": [*map(tuple, spec.inputs.codes.items())]} if spec.inputs.codes else {}),
         "objective": str(goal.objective),
         "limits": [str(limit) for limit in goal.limits],
         "prior": spec.prior,
@@ -132,7 +135,14 @@ def _rule(document: dict[str, Any]) -> RuleParts:
     if (missing := document["missing"]) is not None:
         missing = actions[find_name(missing, actions, "action", "missing")]
     scores = stored.titles(document.get("scores", []), len(classes))
-    inputs = Inputs(raw, observed, scores=scores, missing=missing)
+    codes = {
+        label: classes[find_name(name, classes, "class", "codes")]
+        for label, name in document.get("codes", ())
+    }
+    inputs = Inputs(raw, observed, scores=scores, missing=missing, codes=codes)
+    if "predicted" in document:
+        predicted, certainty = map(str, stored.names(document["predicted"], "predicted"))
+        inputs = replace(inputs, predicted=(predicted, certainty))
     spec = RuleSpec(classes, payoff, features, goal, prior, titles, volume, inputs)
     priced = stored.array(document["priced_loss"], *spec.shape)
     charges = tuple(

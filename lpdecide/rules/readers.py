@@ -48,6 +48,16 @@ class Reader(ReadOnly, ABC):
         """Each row's stratum, and then its factors: (1 + factors, rows)."""
         return np.zeros((1, len(read)))
 
+    def on(self, form: Form, problem: Problem) -> tuple[Scores, Callable[[Sample], Array]]:
+        """A problem's rows, and their shares. Measurements come as the rows' raw columns."""
+        if not isinstance(problem.source, Scores) or len(problem.inputs.raw) != len(self.measured):
+            raise InputError("this rule is for measurements, and the problem has rows of scores")
+        return problem.source, partial(_on_measurements, form, self)
+
+    def measurements_in(self, sample: Sample) -> Any:
+        """What `read` would give, from rows whose raw columns are measurements."""
+        raise NotImplementedError
+
     @abstractmethod
     def evidence(self, read: Any) -> Block:
         """The rows' features as well as they are known, weighted so that the classes sum to 1."""
@@ -67,6 +77,14 @@ class NameReader(Reader):
     def read(self, rows: Any, groups: Any, amounts: Any) -> Array:
         column = named_column(rows, "measurement", "rows") if hasattr(rows, "columns") else rows
         return Coded.of(column, "measurements").among(self.measurements, "measurement", row_number)
+
+    def on(self, form: Form, problem: Problem) -> tuple[Scores, Callable[[Sample], Array]]:
+        if problem.inputs.measurements != self.measurements:
+            raise InputError("this rule is for measurements, and the problem has rows of scores")
+        return super().on(form, problem)
+
+    def measurements_in(self, sample: Sample) -> Array:
+        return sample.scores[:, 0]
 
     def evidence(self, read: Array) -> Block:
         totals = self.weights.sum(axis=1)
@@ -174,7 +192,20 @@ class ScoreReader(Reader):
         return order
 
     def on(self, form: Form, problem: Problem) -> tuple[Scores, Callable[[Sample], Array]]:
-        """A problem's rows with the columns that the rule reads, and the shares for them.
+        source, reader, order = self._for(problem)
+        return source, partial(_reordered, partial(reader.shares, form), order)
+
+    def posteriors_on(self, problem: Problem) -> Callable[[Sample], Array]:
+        """For the rows that `on` gives: P(class | row), as (rows, classes) in the rule's order."""
+        _, reader, order = self._for(problem)
+        return partial(_reordered, reader._posteriors, order)
+
+    def _posteriors(self, read: Sample) -> Array:
+        pairs = self.evidence(read).x[:, : self.features.deciding.classes]
+        return pairs.reshape(len(read), -1, self.features.classes).sum(axis=1)
+
+    def _for(self, problem: Problem) -> tuple[Scores, ScoreReader, list[int]]:
+        """A problem's rows with the columns that the rule reads, a reader, and `score_order`.
 
         The problem may order its classes differently, and have its own name for the group column.
         """
@@ -190,7 +221,7 @@ class ScoreReader(Reader):
             for a in features.axes
         )
         reader = replace(self, features=replace(features, axes=tuple(axes)))
-        return source.with_columns(*reader.columns), partial(_reordered, form, reader, order)
+        return source.with_columns(*reader.columns), reader, order
 
     def tally(self, form: Form, problem: Problem) -> Array:
         return tally_of(*self.on(form, problem), problem.features)
@@ -201,9 +232,13 @@ def tally_of(source: Scores, shares: Callable[[Sample], Array], features: Featur
     return source.total(partial(_tally, shares, features), features)[0]
 
 
-def _reordered(form: Form, reader: ScoreReader, classes: list[int], sample: Sample) -> Array:
+def _on_measurements(form: Form, reader: Reader, sample: Sample) -> Array:
+    return reader.shares(form, reader.measurements_in(sample))
+
+
+def _reordered(function: Callable[[Sample], Array], classes: list[int], sample: Sample) -> Array:
     scores = sample.scores if classes == sorted(classes) else sample.scores[:, classes]
-    return reader.shares(form, replace(sample, scores=scores))
+    return function(replace(sample, scores=scores))
 
 
 def _tally(shares: Callable[[Sample], Array], features: Features, sample: Sample) -> tuple[Array]:

@@ -15,6 +15,7 @@ from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Table
 from lpdecide.results import summary
+from lpdecide.results.reading import reading_lines
 from lpdecide.rules.rule import Rule
 from lpdecide.sweeps.breakpoints import Breakpoint, exact_curve
 from lpdecide.sweeps.curve import Curve
@@ -115,7 +116,7 @@ class Sweep:
         slope = f"at the margin, {verb} per {unit}"
         table = [[f"{printable(measure)} {self.limit.sense}", name, noun, slope, "status", ""]]
         table += [self._cells(listed[bound]) for bound in sorted(listed)]
-        lines = [line.rstrip() for line in as_lines(table)]
+        lines = reading_lines(self.problem) + [line.rstrip() for line in as_lines(table)]
         if len(picks) < len(self.steps):
             lines.append(f"{len(picks)} of {len(self.steps):,} steps (--json has them all)")
         if not isinstance(self.goal.confidence, str):

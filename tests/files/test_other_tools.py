@@ -71,16 +71,16 @@ def test_each_layout_gives_the_rule_of_a_plain_file(command, name, header, line)
     ("header", "line", "advice"),
     [
         ("label,y_prob", "{c},{p}", "columns: {1: y_prob}"),
-        ("label,is_yes", "{y},{c}", "columns: {no: COLUMN, yes: COLUMN}"),
+        ("label,is_yes", "{y},{c}", "Give a probability for each class"),
         ("label,p_no,p_yes", "{c},{q},{p}", "columns: {0: p_no, 1: p_yes}"),
         ("label,p_yes", "{c},{p}", "columns: {1: p_yes}"),
         (
             "label,a.no,a.yes,b.no,b.yes",
             "{y},{q},{p},{q},{p}",
-            "columns: {no: a.no, yes: a.yes} or columns: {no: b.no",
+            "'a.no', 'a.yes' or 'b.no', 'b.yes'",
         ),
         ("label,guess,confidence", "{y},{y},0.8{n}", "confidence in each row's predicted class"),
-        (".pred_no,.pred_yes", "{q},{p}", "columns: {CLASS: .pred_no, OTHER_CLASS: .pred_yes}"),
+        ("id,no,yes", "{n},{q},{p}", "columns: {no: no, yes: yes}"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_what_to_write(command, header, line, advice):

@@ -143,3 +143,56 @@ def test_scores_that_say_nothing_give_no_prior():
     frame = {"p_b": np.full(100, 0.5), "label": ["a", "b"] * 50}
     with pytest.raises(lpd.InputError, match="cannot tell the classes apart"):
         lpd.Problem.from_scores(frame, labels="label", prior={"estimate_from": frame})
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_the_command_and_python_judge_a_rule_alike(command, labelled):
+    """Both take the rule's loss, prior, labels and weights, and miss none of its groups."""
+
+    def written(name, seed):
+        weights = np.random.default_rng(seed).uniform(1, 5, 3_000)
+        rows = rows_of(3_000, 0.3, seed).rename({"label": "truth"}).with_columns(w=weights)
+        rows = rows.filter(pl.col("region") != "north") if seed else rows
+        (rows if labelled or not seed else rows.drop("truth")).write_csv(name)
+        return rows
+
+    written("old.csv", 0)
+    rows = written("new.csv", 1)
+    loss = {"bad": {"bad": 0, "good": 10}, "good": {"bad": 1, "good": 0}}
+    stakes = {"loss": loss, "prior": {"bad": 0.05, "good": 0.95}}
+    problem = lpd.read_scores("old.csv", label="truth", weight="w", **stakes)
+    rule = lpd.solve(problem, limits="share(bad | region=*) <= 10%").rule
+    rule.save("rule.json")
+    said = command("evaluate rule.json new.csv --json").json[0]
+    found = lpd.evaluate(rule, lpd.read_scores("new.csv")).to_dict()
+    assert said["value"] == pytest.approx(found["value"])
+    for mine, other in zip(said["limits"], found["limits"], strict=True):
+        assert mine["value"] == pytest.approx(other["value"])
+    if labelled:
+        flagged = rule.probabilities(rows)[:, rule.actions.index("bad")]
+        bad, weights = (rows["truth"] == "bad").to_numpy(), rows["w"].to_numpy()
+        rates = [np.average(flagged[mine], weights=weights[mine]) for mine in (bad, ~bad)]
+        assert said["value"] == pytest.approx(0.05 * 10 * (1 - rates[0]) + 0.95 * rates[1])
+
+
+@pytest.mark.parametrize("fitted", [[], ["share(1 | desk=x) <= 99%"], ["share(1 | desk=*) <= 99%"]])
+def test_without_labels_each_segment_gets_an_estimate_of_its_own(fitted):
+    def problem(count, seed, labelled):
+        random = np.random.default_rng(seed)
+        site = random.integers(3, size=count)
+        logit = random.normal(site - 2.0, 1.3)
+        truth = (random.random(count) < 1 / (1 + np.exp(-logit))) * 1
+        rows = {"p_1": 1 / (1 + np.exp(-2 * logit)), "site": site}
+        rows["desk"] = random.choice(list("xyz"), count)
+        return lpd.Problem.from_scores(rows, [0, 1], labels=truth if labelled else None)
+
+    rule = lpd.solve(problem(20_000, 0, True), limits=fitted).rule
+    limits = ["recall(1 | site=*) >= 0", "precision(0 | site=*) >= 0", "recall(0 | desk=y) >= 0"]
+    estimated, counted = (
+        [limit.value for limit in lpd.evaluate(rule, problem(90_000, 1, y), limits=limits).limits]
+        for y in (False, True)
+    )
+    assert np.ptp(counted[3:6]) > 0.12
+    assert estimated == pytest.approx(counted, abs=0.025)
+    whole = [lpd.evaluate(rule, problem(9_000, 2, False), by=by).value for by in (None, "site")]
+    assert whole[0] == pytest.approx(whole[1])

@@ -12,7 +12,7 @@ from sqlglot.dialects import Dialects
 
 from lpdecide.densities.reader import NumberReader
 from lpdecide.errors import InputError
-from lpdecide.model.classes import in_order
+from lpdecide.model.columns.scores import by_class
 from lpdecide.rules import cutoffs
 from lpdecide.rules.forms import Lookup, Mixture, StepFunction
 from lpdecide.rules.parts import RuleParts
@@ -123,7 +123,7 @@ def _titles(
     if columns and (reader.raw or not rule.classes):
         raise InputError("export: this rule reads no class's probability, so none can be named")
     if columns:
-        return list(in_order(columns, rule.classes, (), "export"))
+        return by_class(columns, rule.classes)
     titles = list(reader.raw) or cutoffs.score_titles(rule.spec)
     # A rule that was not told its columns reads the one that a file of two classes always had.
     return (

@@ -1,0 +1,84 @@
+"""What was read from the user's rows. Every summary opens with it, so that no guess can hide."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from lpdecide.model.problem import Problem
+from lpdecide.model.sources import Scores
+from lpdecide.util.text import joined, match_name, shown
+
+_MOST_NAMES = 4
+_ROLES = {"weight": "the weight", "count": "the count", "group": "the group"}
+
+
+def reading_fields(problem: Problem) -> dict[str, Any] | None:
+    """For the JSON output, under the keys of a case file."""
+    source, inputs = problem.source, problem.inputs
+    if not isinstance(source, Scores):
+        return None
+    scores = zip(problem.classes, inputs.scores, strict=False)
+    fields = {
+        "rows": source.rows_given,
+        "columns": {name: title for name, title in scores if title is not None},
+        "raw": list(inputs.raw),
+        **dict(zip(("predicted", "certainty"), inputs.predicted or (), strict=False)),
+        **source.titles,
+        "codes": dict(inputs.codes),
+        "observed": dict(inputs.observed),
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def reading_lines(problem: Problem) -> list[str]:
+    """One sentence and an empty line; nothing for a table or densities."""
+    source = problem.source
+    if not isinstance(source, Scores):
+        return []
+    parts = [*_scores(problem, source), *_truth(problem, source)] if problem.classes else []
+    parts += [] if problem.classes else _values(problem)
+    parts += [f"{_ROLES[r]} from {shown(t)}" for r, t in source.titles.items() if r in _ROLES]
+    rows = f"{source.rows_given:,} row{'s' * (source.rows_given != 1)}"
+    return [f"Read {rows}: {', '.join(parts)}." if parts else f"Read {rows}.", ""]
+
+
+def _scores(problem: Problem, source: Scores) -> list[str]:
+    inputs, classes = problem.inputs, problem.classes
+    if inputs.raw:
+        return [f"raw scores from {_few(inputs.raw)}"]
+    if inputs.predicted:
+        predicted, certainty = map(shown, inputs.predicted)
+        return [f"the predicted class from {predicted}", f"its probability from {certainty}"]
+    if inputs.is_flat:
+        return [f"P({shown(classes[1])}) from the scores given"]
+    if inputs.scores:
+        pairs = [pair for pair in zip(classes, inputs.scores, strict=True) if pair[1] is not None]
+        pairs.sort(key=lambda pair: match_name(pair[1], source.names) or 0)
+    else:
+        pairs = [(name, f"column {at}") for at, name in enumerate(classes)]
+    parts = [f"P({shown(name)}) from {shown(title)}" for name, title in pairs[:_MOST_NAMES]]
+    more = len(pairs) - len(parts)
+    return [*parts, f"{more:,} more score{'s' * (more > 1)}"] if more else parts
+
+
+def _truth(problem: Problem, source: Scores) -> list[str]:
+    if not source.labelled:
+        return ["no true class"]
+    title = source.titles.get("label")
+    codes = [f"{shown(label)} is {shown(name)}" for label, name in problem.inputs.codes.items()]
+    coded = f" ({joined(codes[:_MOST_NAMES], len(codes))})" if codes else ""
+    return [f"the true class from {shown(title) if title else 'the labels given'}{coded}"]
+
+
+def _values(problem: Problem) -> list[str]:
+    observed = problem.inputs.observed
+    parts = [f"{shown(name)} checked against {shown(came)}" for name, came in observed.items()]
+    trusted = [name for name in problem.payoff.columns if name not in observed]
+    return [*parts, f"{_few(trusted, 12)} taken as true"] if trusted else parts
+
+
+def _few(titles: Sequence[str], most: int = _MOST_NAMES) -> str:
+    names = [shown(title) for title in titles[:most]]
+    last = f"{len(titles) - most:,} more" if len(titles) > most else names.pop()
+    return f"{', '.join(names)} and {last}" if names else last
