@@ -2,7 +2,8 @@
 
 In a page, a ``python`` block runs, a ``pycon`` block is a doctest, and a ``yaml`` block that starts
 with ``# NAME.yaml`` is written to that file. In a ``console`` block each ``$ lpdecide`` line runs,
-and the lines shown below it must be in its output.
+and the lines shown below it must be in its output. Its exit status must be 0, or what a following
+``$ echo $?`` shows.
 """
 
 import doctest
@@ -46,9 +47,10 @@ def run_doctest(example):
 def test_the_examples_of_a_page_work(page, command):
     def run_console(example):
         for part in example.parsed.replace("\\\n", " ").split("$ lpdecide ")[1:]:
+            part, _, status = part.partition("$ echo $?\n")
             line, *shown = part.splitlines()
             ran = command(line)
-            assert ran.status < 2, ran.err
+            assert ran.status == int(status or 0), ran.out + ran.err
             for expected in shown:
                 assert expected.strip().strip(".") in ran.out + ran.err, ran.out
 

@@ -33,6 +33,7 @@ def evaluate_on_file(
         inputs = Inputs(tuple(reader.columns), measurements=named)
     else:
         amounts = list(reader.layout.amounts)
+        inputs = replace(inputs, scores=() if inputs.raw else tuple(reader.layout.scores))
     file = RowFile.of(rows, spec.classes, inputs, label=label and usual)
     file = file.as_fitted(
         spec.classes, {"label": "label", **spec.titles} if usual else spec.titles, spec.inputs

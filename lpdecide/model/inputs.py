@@ -45,7 +45,7 @@ class Inputs:
     @property
     def read_by_rule(self) -> Inputs:
         """Without the columns that are only counted."""
-        return replace(self, observed={}, blind={}, bounds={})
+        return replace(self, observed={}, blind={}, bounds={}, is_flat=False)
 
     @property
     def score_columns(self) -> list[str]:

@@ -49,7 +49,11 @@ def _scores(problem: Problem, source: Scores) -> list[str]:
         return [f"raw scores from {_few(inputs.raw)}"]
     if inputs.predicted:
         predicted, certainty = map(shown, inputs.predicted)
-        return [f"the predicted class from {predicted}", f"its probability from {certainty}"]
+        named = joined([shown(name) for name in classes[:_MOST_NAMES]], len(classes))
+        return [
+            f"the predicted class ({named}) from {predicted}",
+            f"its probability from {certainty}",
+        ]
     if inputs.is_flat:
         return [f"P({shown(classes[1])}) from the scores given"]
     if inputs.scores:

@@ -64,6 +64,8 @@ DOUBTFUL = {
     "a truth by another name": {".pred_late": "p", ".pred_punctual": "q", "status": "word"},
     "names that need quotes": {"it's true": "y", "-a $core (new)": "p", "x": "noise"},
     "two models": {"label": "y", "a_0": "1 - noise", "a_1": "noise", "b_0": "q", "b_1": "p"},
+    "an unnamed prediction": {"churn": "y", "$L-churn": "guess", "$LP-churn": "top"},
+    "a bureau score": {"id": "noise * 900", "fico": "800 - p * 400", "defaulted": "y"},
     "percentages": {"actual": "y", "score": "p * 100"},
 }
 
@@ -128,6 +130,8 @@ def test_predictions_with_no_truth_are_not_counted_as_right(command, rows):
     write(rows, {"label": "guess", "p_1": "p"})
     assert followed(command, "rows.csv")["value"] == pytest.approx(rows.top.mean())
     assert command("solve rows.csv --label label --json").json[0]["value"] == 1
+    write(rows, {"label": "guess", "score": "top"})
+    assert followed(command, "rows.csv")["value"] == pytest.approx(rows.top.mean())
 
 
 def test_a_lone_p_value_names_no_class(command, rows):
@@ -176,7 +180,7 @@ def test_a_case_file_is_told_the_keys_to_write(command, rows):
     assert value == pytest.approx(plain_value(rows, loss=LOSS))
 
 
-@pytest.mark.parametrize("layout", [name for name in DOUBTFUL if "label" in DOUBTFUL[name]][:-1])
+@pytest.mark.parametrize("layout", [name for name in DOUBTFUL if "label" in DOUBTFUL[name]])
 def test_a_frame_is_doubted_as_a_file_is(rows, layout):
     frame = write(rows, DOUBTFUL[layout])
     truth = "gold" if "gold" in frame else "label"

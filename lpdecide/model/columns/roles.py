@@ -97,7 +97,12 @@ def classes_of_labels(seen: Sequence[Any], stated: Sequence[Any]) -> list[Any]:
 def _with_predictions(request: Request, labels: list[Any], predictions: list[Any]) -> list[Any]:
     seen = list(dict.fromkeys(request.decoded(labels)))
     predicted = list(dict.fromkeys(request.decoded(predictions)))
-    if not request.stated and seen and set(match_names(predicted, seen)) == {None}:
+    # A class may be rare among the labels or among the predictions, but hardly one of each.
+    if (
+        not request.stated
+        and None in match_names(predicted, seen)
+        and None in match_names(seen, predicted)
+    ):
         raise Doubt(f"the labels {listing(seen, 4)} are not the predicted {listing(predicted, 4)}")
     seen += [name for name in predicted if match_name(name, seen) is None]
     return classes_of_labels(seen, request.stated)

@@ -110,8 +110,9 @@ def _objection(
     rivals = (title for title in others if preview.could_be_probability(title))
     if not all(map(preview.is_in_unit_range, columns)):
         is_named_so = affixes.fits_a_score and not affixes.is_bare
-        if not is_named_so and (len(columns) == 1 or next(rivals, None) is not None):
-            return f"{listing(columns, 3)} is named after the classes, but holds no probabilities"
+        is_slip = len(columns) > 1 and any(map(preview.is_in_unit_range, columns))
+        if not is_named_so and (not is_slip or next(rivals, None) is not None):
+            return f"the values of {listing(columns, 3)} are no probabilities"
         return None
     if not any(map(preview.has_fractions, columns)):
         is_whole_table = affixes.is_bare and len(columns) > 1 and not others

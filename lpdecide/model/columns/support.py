@@ -145,13 +145,27 @@ def _scorings(preview: Preview, titles: Sequence[Any], request: Request) -> Iter
             yield Scoring.of(preview, names.classes_in(columns)[1], columns)
     in_sets = {title for columns in sets for title in columns}
     alone = [t for t in titles if t not in in_sets and preview.could_be_probability(t)]
-    choices = [request.label] if request.label_is_default else []
-    choices += [t for t in titles if names.says_prediction(t) or "label" in names.words_of(t)]
     for title in sorted(alone, key=lambda title: not names.says_score(title))[:_MOST_TRIED]:
-        if count in (0, 2):
+        certainties = [
+            scoring
+            for predicted in _could_be_predicted(titles, request, title)
+            for scoring in _with_certainty(preview, request, predicted, title)
+        ]
+        yield from certainties
+        # One class's probability would fall below 1/2 on some row.
+        is_certainty = certainties and not (preview.matrix([title]) < 0.5).any()
+        if count in (0, 2) and not is_certainty:
             yield Scoring.of(preview, [names.class_in(title)], [title])
-        for predicted in choices[:_MOST_TRIED]:
-            yield from _with_certainty(preview, request, predicted, title)
+
+
+def _could_be_predicted(titles: Sequence[Any], request: Request, certainty: Any) -> list[Any]:
+    """The columns whose names say so, or else the one just before the certainty."""
+    named = [t for t in titles if names.says_prediction(t) or "label" in names.words_of(t)]
+    named = [title for title in named if title != certainty][:_MOST_TRIED]
+    before = [
+        title for title in titles[: titles.index(certainty)][-1:] if not names.says_truth(title)
+    ]
+    return [*[request.label] * request.label_is_default, *(named or before)]
 
 
 def _with_certainty(
@@ -268,14 +282,20 @@ def _usual_order(name: Any) -> tuple[int, int]:
     return int(name) if names.is_integer(name) else 0, not _NO & set(names.words_of(name))
 
 
+def _only_truth(preview: Preview, titles: Sequence[Any]) -> Any:
+    """The first column of classes whose name says so, or else the only one with two values."""
+    columns = {title: found for title in titles if (found := _class_column(preview, title))}
+    binary = [title for title, column in columns.items() if len(column.names) == 2]
+    return next(filter(names.says_truth, columns), binary[0] if len(binary) == 1 else None)
+
+
 def _raw_offer(preview: Preview, titles: Sequence[Any], request: Request) -> Offer | None:
     """Where no column holds probabilities, other numbers will do beside the true classes."""
-    truths = [request.label] if request.label is not None else filter(names.says_truth, titles)
-    label = next((title for title in truths if _class_column(preview, title)), None)
+    label = request.label if request.label is not None else _only_truth(preview, titles)
     if label is None or request.columns is not None or request.predicted is not None:
         return None
-    column = preview.names(label)
-    assert column is not None
+    if (column := _class_column(preview, label)) is None:
+        return None
     areas = {}
     for title in titles:
         values = preview.numbers(title)
