@@ -170,7 +170,7 @@ def _scores(scores: Any, classes: Names, inputs: Inputs) -> tuple[Array, list[An
     """The scores (rows, classes), and the user's column for each class."""
     chosen: list[Any] = []
     titles = column_titles(scores)
-    if titles is not None and inputs.predicted:
+    if inputs.predicted:
         predicted, certainty = (named_column(scores, t, "scores") for t in inputs.predicted)
         top = np.asarray(floats(certainty, quoted(inputs.predicted[1])), float)
         if len(predicted) != len(top):

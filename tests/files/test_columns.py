@@ -236,7 +236,10 @@ def test_the_other_classes_share_what_a_certainty_leaves():
         given, list("abc"), predicted="said", certainty="sure", missing="a"
     )
     assert problem.prior == pytest.approx(np.array([0.9, 1.35, 0.75]) / 3)
-    assert lpd.solve(problem).rule.decide(given).tolist() == list("abca")
+    rule = lpd.solve(problem).rule
+    assert rule.decide(given).tolist() == list("abca")
+    with pytest.raises(lpd.InputError, match="no column 'said'"):
+        rule.decide(given["sure"])
 
 
 @pytest.mark.parametrize(
