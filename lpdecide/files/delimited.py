@@ -1,33 +1,36 @@
 """Read CSV, TSV and space-separated files in blocks, with each cell as the text that was written.
 
-polars' own CSV reader pads a short row with nulls and cannot say which row is too long, so
-records are split here and counted first.
+polars reads each block. It pads a short row with nulls and cannot say which row is too long, so a
+block in doubt is scanned again, record by record, to place the fault.
 """
 
 from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lpdecide.errors import InputError
 from lpdecide.files.cells import unguard_formulas
+from lpdecide.files.dialect import Dialect, Quoting
 from lpdecide.files.header import (
     HEADER_ROWS,
     Hints,
     column_names,
     locate_header,
+    looks_like_number,
     refuse_rows_above,
 )
-from lpdecide.files.quoting import Records, Splitter, without_margins
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
 from lpdecide.files.text_file import MAX_LINE, SAVE_AS_UTF8, format_of, opened, refuse_long_line
 from lpdecide.util.text import quoted
@@ -35,7 +38,14 @@ from lpdecide.util.text import quoted
 BLOCK = 4_000_000  # characters read at a time
 _SAMPLE_ROWS, _SAMPLE_CELLS, _WIDE = 1_000, 100_000, 1_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_MARGIN = re.compile(r"(?<! ) ++(?=[\r\n]|\Z)")  # spaces at the end of a line
 _SEPARATORS = "\t;,|"  # on a tie the comma loses, since it also serves as a decimal mark
+
+
+class _RecordError(InputError):
+    """A record that does not fit the dialect in which the file was read."""
+
+    row: int
 
 
 @dataclass(frozen=True)
@@ -65,51 +75,161 @@ class Delimited:
         return marks == {","} or ("," in marks and self.separator == ";")
 
     def batches(self, columns: Sequence[str] | None, size: int) -> Iterator[Batch]:
-        source, width = str(self.path), len(self.columns)
-        wanted = self.columns if columns is None else columns
-        positions = {name: index for index, name in enumerate(self.columns)}
-        previous = self.header_row
-        for first_row, records in self._records():
-            cells, starts, lengths = records.cells, records.starts, records.lengths
-            rows = first_row + np.arange(len(lengths))
-            keep = (rows > self.header_row) & ~records.blank()
-            starts, rows, lengths = starts[keep], rows[keep], lengths[keep]
-            if (ragged := np.flatnonzero(lengths != width)).size:
-                raise self._ragged(rows[ragged[0]], lengths[ragged[0]])
-            if width == 1:
+        source, previous = str(self.path), self.header_row
+        wanted = list(self.columns if columns is None else columns)
+        for rows, frame in self._blocks():
+            if len(self.columns) == 1:
                 refuse_gaps(source, rows, previous)
                 previous += len(rows)
-            frame = pl.DataFrame({name: cells.gather(starts + positions[name]) for name in wanted})
-            yield from Batch(frame, (Span(source, rows),), self.notation).split(wanted, size)
+            cells = frame[wanted].fill_null("")
+            yield from Batch(cells, (Span(source, rows),), self.notation).split(wanted, size)
 
-    def _records(self) -> Iterator[tuple[int, Records]]:
-        """Per block: the number of its first row, and its records."""
-        splitter, row, rest = Splitter(self.separator, self.padded, len(self.columns)), 1, ""
+    @cached_property
+    def _quoting(self) -> Quoting:
+        """The first way of quoting in which the whole file is a table."""
+        ways = [Quoting.DOUBLED]
+        if any('\\"' in block for block in self._texts()):
+            ways.append(Quoting.BACKSLASH)
+        if self.separator == "\t":
+            ways.append(Quoting.NONE)
+        if len(ways) == 1:
+            return ways[0]
+        faults = []
+        for quoting in ways:
+            try:
+                for _ in self._blocks(quoting):
+                    pass
+            except _RecordError as fault:
+                faults.append(fault)
+            else:
+                return quoting
+        # The way that reads furthest is most likely the writer's.
+        raise max(faults, key=lambda fault: fault.row)
+
+    def _texts(self) -> Iterator[str]:
+        """Blocks of whole lines, from the header on."""
         with opened(self.path) as file:
-            while (block := _read_block(file, self.path, len(self.columns))) or rest:
-                titles = max(self.header_row - row, 0)
-                records = splitter.split(rest + block, titles, last=not block)
-                if records.fault:
-                    raise InputError(
-                        f"{self.path}, row {row + len(records.lengths)}: a quoted cell does not "
-                        f'end properly ({records.fault}); close it with ", and write a quote '
-                        'inside it as ""'
-                    )
-                yield row, records
-                row, rest = row + len(records.lengths), records.rest
+            titles = _reader(file, self.separator, self.padded)
+            for _ in islice(titles, self.header_row - 1):
+                pass
+            while block := _read_block(file, self.path, len(self.columns)):
+                yield block if block.endswith(("\r", "\n")) else block + "\n"
 
-    def _ragged(self, row: int, length: int) -> InputError:
+    def _blocks(
+        self, quoting: Quoting | None = None
+    ) -> Iterator[tuple[NDArray[np.intp], pl.DataFrame]]:
+        """Per block: the numbers of the rows that hold data, and their cells."""
+        unquoted = Dialect(self.separator, self.padded or self.separator == " ")
+        row, rest = self.header_row, ""
+        for block in self._texts():
+            text, dialect = rest + block, unquoted
+            if '"' in text:  # Without one, every way of quoting reads the same.
+                dialect = replace(unquoted, quoting=quoting or self._quoting)
+            whole = dialect.whole_records(text)
+            rest = text[len(whole) :]
+            if whole:
+                frame = self._parse(dialect.standard(whole), dialect, row)
+                rows = row + np.arange(frame.height)
+                keep = (rows > self.header_row) & ~_are_blank(frame).to_numpy()
+                yield rows[keep], frame.filter(keep)
+                row += frame.height
+            elif len(rest) > len(block) + MAX_LINE:
+                break
+        if rest:
+            raise self._unclosed(row)
+
+    def _parse(self, text: str, dialect: Dialect, first_row: int) -> pl.DataFrame:
+        """A row for each record of standard text, the empty ones too."""
+        # With a header of ours, polars takes no first cell for a BOM or a sign of compression.
+        header = self.separator.join(map(str, range(len(self.columns))))
+        read = partial(
+            pl.read_csv,
+            f"{header}\n{text}".encode(),
+            separator=self.separator,
+            quote_char=dialect.quote,
+            infer_schema=False,
+        )
+        try:
+            frame = read()
+        except pl.exceptions.ComputeError:
+            self._check_records(text, dialect, first_row)
+            frame = read(truncate_ragged_lines=True)  # Only empty rows were too long.
+        else:
+            if _is_in_doubt(frame, text, dialect):
+                self._check_records(text, dialect, first_row)
+        frame.columns = list(self.columns)
+        return frame
+
+    def _check_records(self, text: str, dialect: Dialect, first_row: int) -> None:
+        """Refuse the first record that is ragged, or that stray quotes made out of several."""
+        records = dialect.records(text)
+        lengths = dialect.count_cells(records)
+        is_ragged = lengths != len(self.columns)
+        is_blank = records.str.contains(rf'\A(?:[\s{self.separator}]|"\s*")*\z')
+        spans_lines = records.str.contains(r"[\r\n][^\n]")
+        scan = pl.DataFrame({"record": records, "length": lengths}).with_row_index(offset=first_row)
+        for row, record, length in scan.filter((is_ragged | spans_lines) & ~is_blank).iter_rows():
+            lines = _LINE.findall(record)
+            if len(lines) > 1 and self._are_rows(lines):
+                cause = f" (it runs over {len(lines)} lines that each look like a row)"
+                raise self._unclosed(row, cause)
+            if length != len(self.columns) and row > self.header_row:
+                raise self._ragged(row, length)
+
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether the lines of one record are rather rows, between two stray quotes."""
+        rows = [line.split(self.separator) for line in lines if line.strip()]
+        if any(len(row) < len(self.columns) for row in rows):
+            return False
+        # Prose has commas, but hardly tabs, and no numbers that line up.
+        columns = zip(*rows, strict=False)
+        return self.separator == "\t" or any(all(map(looks_like_number, c)) for c in columns)
+
+    def _unclosed(self, row: int, cause: str = "") -> _RecordError:
+        return self._fault(
+            row,
+            f': a quoted cell does not end properly{cause}; close it with ", and write a quote '
+            'inside it as ""',
+        )
+
+    def _ragged(self, row: int, length: int) -> _RecordError:
         width = len(self.columns)
         if length < width:
             column, remedy = quoted(self.columns[length]), "add the missing cells"
         else:
             column = str(width + 1)
             remedy = f"put quotes around any cell that holds {quoted(self.separator)}"
-        return InputError(
-            f"{self.path}, row {row}, column {column}: a ragged row, with {length} "
-            f"cell{'s' * int(length != 1)} where the header in row {self.header_row} has {width}; "
-            f"{remedy}, or delete the row"
+        return self._fault(
+            row,
+            f", column {column}: a ragged row, with {length} cell{'s' * int(length != 1)} where "
+            f"the header in row {self.header_row} has {width}; {remedy}, or delete the row",
         )
+
+    def _fault(self, row: int, message: str) -> _RecordError:
+        fault = _RecordError(f"{self.path}, row {row}{message}")
+        fault.row = row
+        return fault
+
+
+def _are_blank(frame: pl.DataFrame) -> pl.Series:
+    """Which rows hold nothing but spaces. The first column settles it for nearly every block."""
+    blank = pl.repeat(True, frame.height, eager=True)
+    for column in frame:
+        blank &= column.str.strip_chars().fill_null("") == ""
+        if not blank.any():
+            break
+    return blank
+
+
+def _is_in_doubt(frame: pl.DataFrame, text: str, dialect: Dialect) -> bool:
+    """Whether polars may have padded a short row, or taken several rows for one cell."""
+    cells = pl.concat(frame.get_columns()) if dialect.quote else pl.Series(dtype=pl.String)
+    if cells.str.contains(r"[\r\n]").any():
+        return True
+    if _are_blank(frame.filter(frame[:, -1].is_null())).all():
+        return False
+    inside = cells.str.count_matches(dialect.separator, literal=True).sum()
+    return text.count(dialect.separator) - inside != frame.height * (frame.width - 1)
 
 
 def open_delimited(path: Path, hints: Hints) -> Delimited:
@@ -155,15 +275,20 @@ def _read_block(file: TextIO, path: Path, width: int = 1) -> str:
     return block + rest
 
 
+def _reader(lines: Iterable[str], separator: str, padded: bool) -> Iterator[list[str]]:
+    """For the top of a file, whose rows may have any width and whose quoting is not yet known."""
+    if separator == " ":
+        lines, padded = (_MARGIN.sub("", line) for line in lines), True
+    return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
+
+
 def _top(block: str, separator: str, rows: int, padded: bool = False) -> list[list[str]]:
     top: list[list[str]] = []
     cells = 0
     lines = (found.group() for found in _LINE.finditer(block))
-    lines = (without_margins(line) if separator == " " else line for line in lines)
-    padded = padded or separator == " "
     # The separator may be the wrong one. If not, reading the rows reports the fault by its place.
     with suppress(csv.Error):
-        for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=padded), rows):
+        for row in islice(_reader(lines, separator, padded), rows):
             top.append(row)
             if (cells := cells + len(row)) > _SAMPLE_CELLS:
                 break

@@ -111,6 +111,31 @@ def test_quotes_are_read_as_their_writer_meant(tmp_path, monkeypatch, block, nam
     assert rows.read().frame["text"].to_list() == cells
 
 
+@pytest.mark.parametrize("block", [8, 4_000_000])
+@pytest.mark.parametrize(
+    ("last", "site", "note"),
+    [
+        ('"big" pipe', '"north"', '"big" pipe'),
+        ('"open', '"north"', '"open'),
+        ('5" pipe', "north", '5" pipe'),
+        ('"a \\"big\\" pipe"', "north", 'a "big" pipe'),
+    ],
+)
+def test_a_file_has_one_way_of_quoting(tmp_path, monkeypatch, block, last, site, note):
+    lines = ["p_a\tsite\tnote", *['0.5\t"north"\tpipe'] * 3, f'0.5\t"north"\t{last}']
+    (tmp_path / "x.tsv").write_text("\n".join(lines))
+    rows = open_rows(tmp_path / "x.tsv", prefix="p_")
+    monkeypatch.setattr(delimited, "BLOCK", block)
+    assert next(rows.batches(size=1)).frame["site"].item() == site
+    assert rows.read().frame.rows() == [("0.5", site, "pipe")] * 3 + [("0.5", site, note)]
+
+
+def test_a_fault_is_placed_in_the_quoting_that_reads_furthest(tmp_path):
+    (tmp_path / "x.csv").write_text('p_a,text\n1,"say \\"hi\\", ok"\n0,fine\n1\n')
+    with pytest.raises(lpd.InputError, match="row 4, column 'text': a ragged row"):
+        open_rows(tmp_path / "x.csv", prefix="p_").read()
+
+
 def test_stray_quotes_in_csv_do_not_swallow_rows(tmp_path):
     (tmp_path / "x.csv").write_text((FAULTS / "quotes.tsv").read_text().replace("\t", ","))
     with pytest.raises(lpd.InputError, match=r"row 2: .* 3 lines that each look like a row"):
