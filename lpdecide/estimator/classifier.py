@@ -36,6 +36,8 @@ from lpdecide.rules.draws import Draws, drawn
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import listing, match_name
 
+Params = Mapping[str, Any]
+
 
 class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fit a classifier, and the best rule on its out-of-fold scores.
@@ -119,9 +121,19 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, amounts: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        amounts: Any = None,
+        **fit_params: Any,
     ) -> Self:
-        """``groups`` serve a splitter that needs them, and ``gap`` limits that have no column."""
+        """``groups`` serve a splitter that needs them, and ``gap`` limits that have no column.
+
+        ``fit_params`` go to the classifier's ``fit``. With metadata routing on, the classifier and
+        the splitter each get what they request of all the keywords.
+        """
         X = collected(X)
         validate_data(self, X, y, skip_check_array=True)
         X, y, weights = indexable(X, checked_labels(y), sample_weight)
@@ -147,13 +159,17 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 refuse_scaled(X, name)
         self._trained_on: Array | None = None
         if self._is_prefit():
+            if fit_params:
+                raise InputError(
+                    f"fit: the classifier is not fitted again, so leave out {listing(fit_params)}"
+                )
             check_is_fitted(self.estimator)
             self.estimator_ = self.estimator
             self.classes_ = np.asarray(self.estimator_.classes_)
             scores = scores_of(self.estimator_, X, self.classes_)
         else:
-            guaranteed = bool(goal.guarantee)
-            rows, scores = self._fit_classifier(X, y, weights, groups, guaranteed)
+            routed = self._routed(fit_params, sample_weight=weights, groups=groups, amounts=amounts)
+            rows, scores = self._fit_classifier(X, y, *routed, guaranteed=bool(goal.guarantee))
             columns = {name: _on_rows(column, rows, len(y)) for name, column in columns.items()}
         self.solution_ = solve(
             self._problem(scores, columns),
@@ -209,12 +225,14 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return np.nan if result.goal.objective.measure is None else min(sign, 0.0)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """This estimator's own requests, and the weights that its classifier asks for."""
+        """This estimator's own requests, and those of its classifier and its splitter."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         if self._is_prefit():
             return router
-        mapping = MethodMapping().add(caller="fit", callee="fit")
-        return router.add(estimator=self.estimator, method_mapping=mapping)
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        to_split = MethodMapping().add(caller="fit", callee="split")
+        router.add(estimator=self.estimator, method_mapping=to_fit)
+        return router.add(splitter=self.cv, method_mapping=to_split)
 
     def _is_prefit(self) -> bool:
         named = isinstance(self.cv, str) and self.cv == "prefit"
@@ -225,33 +243,40 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return self.random_state.randint(2**31)
         return self.random_state or 0
 
+    def _routed(self, fit_params: Params, **columns: Any) -> tuple[Params, Params]:
+        """The keywords for the classifier's ``fit``, and those for the splitter's ``split``."""
+        given = {name: column for name, column in columns.items() if column is not None}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **given, **fit_params)
+            return routed.estimator.fit, routed.splitter.split
+        for_fit, for_split = dict(fit_params), {}
+        if "sample_weight" in given and (keyword := weight_keyword(self.estimator)):
+            for_fit.setdefault(keyword, given["sample_weight"])
+        if "groups" in given and self._folds_need_groups():
+            for_split["groups"] = given["groups"]
+        return for_fit, for_split
+
     def _fit_classifier(
-        self, X: Any, y: Array, weights: Array | None, groups: Any, guaranteed: bool
+        self, X: Any, y: Array, params: Params, split_params: Params, guaranteed: bool
     ) -> tuple[Array, Array]:
         """Set ``estimator_``, and return the rows that were held out with their scores."""
-        params = {}
-        if weights is not None and get_config()["enable_metadata_routing"]:
-            params = process_routing(self, "fit", sample_weight=weights).estimator.fit
-        elif weights is not None and (keyword := weight_keyword(self.estimator)):
-            params = {keyword: weights}
         self.classes_ = np.unique(y)
         if not guaranteed:
             self.estimator_ = clone(self.estimator).fit(X, y, **params)
-        splits = self._splits(X, y, groups, guaranteed)
+        splits = self._splits(X, y, split_params, guaranteed)
         rows, scores, last = held_out_scores(self.estimator, X, y, splits, params)
         if guaranteed:
             self.estimator_, self._trained_on = last, splits[-1][0]
         return rows, scores
 
-    def _splits(self, X: Any, y: Array, groups: Any, just_one: bool) -> list[Split]:
+    def _splits(self, X: Any, y: Array, params: Params, just_one: bool) -> list[Split]:
         splitter = self.cv
         if isinstance(splitter, int):
             folds = min(2 if just_one else splitter, np.unique(y, return_counts=True)[1].max())
             splitter = StratifiedKFold(max(2, folds), shuffle=True, random_state=self._seed())
-        if self._folds_need_groups() and groups is None:
+        if self._folds_need_groups() and "groups" not in params:
             raise InputError(f"cv: {type(splitter).__name__} needs groups; pass groups= to fit")
-        given = groups if self._folds_need_groups() else None
-        splits = check_cv(splitter, y, classifier=True).split(X, y, given)
+        splits = check_cv(splitter, y, classifier=True).split(X, y, **params)
         everyone = np.arange(len(y))
         listed = [(everyone[train], everyone[test]) for train, test in splits]
         return listed[-1:] if just_one else listed

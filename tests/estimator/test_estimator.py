@@ -201,6 +201,39 @@ def test_weights_go_where_metadata_routing_says(wanted):
     assert model.estimator_.class_prior_[1] == pytest.approx(expected)
 
 
+def test_groups_are_routed_to_an_inner_search():
+    groups, seen = np.arange(len(Y)) % 9, []
+
+    class Recorded(GroupKFold):
+        def split(self, X, y=None, groups=None):
+            seen.append(len(set(groups)))
+            return super().split(X, y, groups)
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        inner = GridSearchCV(DummyClassifier(), {"strategy": ["prior"]}, cv=Recorded(2))
+        lpd.RuleClassifier(inner, cv=GroupKFold(3)).fit(X, Y, groups=groups)
+    assert seen == [9, 6, 6, 6]
+
+
+def test_aliases_reach_the_classifier_and_the_splitter():
+    with sklearn.config_context(enable_metadata_routing=True):
+        inner = DummyClassifier().set_fit_request(sample_weight="emphasis")
+        model = lpd.RuleClassifier(inner, cv=GroupKFold(2).set_split_request(groups="site"))
+        model.fit(X, Y, emphasis=1 + 3 * Y, site=GROUPS)
+        with pytest.raises(TypeError, match="stray"):
+            model.fit(X, Y, site=GROUPS, stray=Y)
+    assert model.estimator_.class_prior_[1] == pytest.approx(np.average(Y, weights=1 + 3 * Y))
+    assert model.solution_.problem.prior[1] == pytest.approx(Y.mean())
+
+
+def test_without_routing_other_keywords_go_to_the_classifier():
+    model = lpd.RuleClassifier(make_pipeline(DummyClassifier()))
+    fitted = model.fit(X, Y, dummyclassifier__sample_weight=1 + 3 * Y).estimator_
+    assert fitted[-1].class_prior_[1] == pytest.approx(np.average(Y, weights=1 + 3 * Y))
+    with pytest.raises(lpd.InputError, match="not fitted again, so leave out 'stray'"):
+        lpd.RuleClassifier(fitted, cv="prefit").fit(X, Y, stray=Y)
+
+
 @pytest.mark.parametrize(("dtype", "kind"), [("Int64", int), ("boolean", bool), ("string", str)])
 def test_nullable_labels_keep_their_type(dtype, kind):
     y = pd.Series(Y).astype(dtype)
