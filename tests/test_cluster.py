@@ -75,6 +75,27 @@ def test_dask_arrays_and_frames_work_with_and_without_a_cluster(cluster, expecte
     assert len({task["worker"] for task in stream.data}) == 2
 
 
+def test_columns_selected_from_a_dask_frame_of_parquet_keep_their_partitions(tmp_path):
+    rows = FRAME.head(600).with_columns(**{f"x{n}": pl.col("p_a") for n in range(8)})
+    for number, part in enumerate(rows.iter_slices(100)):
+        part.write_parquet(tmp_path / f"{number}.parquet")
+    frame, titles = dd.read_parquet(tmp_path), ["p_a", "p_b", "p_c"]
+    expected = lpd.solve(lpd.Problem.from_scores(rows, groups="site"), "maximin", PARITY).value
+    for scores in (frame, frame[titles], dd.read_parquet(tmp_path, columns=titles)):
+        problem = lpd.Problem.from_scores(scores, groups=frame["site"])
+        assert len(problem.source.parts) == 6
+        assert lpd.solve(problem, "maximin", PARITY).value == pytest.approx(expected, abs=1e-9)
+
+
+def test_columns_of_a_shuffled_dask_frame_stay_in_line():
+    rows = FRAME.head(600).with_row_index().to_pandas()
+    left, right = (dd.from_pandas(part, npartitions=6) for part in (rows, rows[["index"]]))
+    frame = left.merge(right, on="index")
+    lazy = lpd.Problem.from_scores(frame[["p_a", "p_b", "p_c"]], weights=frame["p_a"])
+    known = lpd.Problem.from_scores(rows, weights="p_a")
+    assert lpd.solve(lazy).value == pytest.approx(lpd.solve(known).value, abs=1e-12)
+
+
 def test_labels_may_come_from_dask():
     scores, labels = da.from_array(SCORES[:3000], chunks=700), da.from_array(LABELS[:3000])
     lazy = lpd.solve(lpd.Problem.from_scores(scores, labels=labels), "maximin")

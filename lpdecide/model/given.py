@@ -104,9 +104,15 @@ def _partitions(scores: Any, columns: Mapping[str, Any]) -> list[Any]:
 
     if not hasattr(scores, "columns") and scores.ndim == 2:
         scores = scores.rechunk({1: -1})
+    given = [*columns.values(), *columns["groups"].values(), *columns["amounts"].values()]
+    if hasattr(scores, "simplify") and not any(map(is_dask, given)):
+        # This reads only the selected columns. Beside other columns it would repeat a shuffle for
+        # each, whose rows then come in different orders.
+        scores = scores.simplify()
+    score_parts = _delayed(scores)
+    count = len(score_parts)
 
     def split(value: Any, what: str) -> list[Any]:
-        count = scores.npartitions
         if value is None or isinstance(value, str):
             return [value] * count
         if isinstance(value, dict) and not value:
@@ -114,18 +120,25 @@ def _partitions(scores: Any, columns: Mapping[str, Any]) -> list[Any]:
         if isinstance(value, dict):
             pieces = zip(*(split(column, what) for column in value.values()), strict=True)
             return [dict(zip(value, piece, strict=True)) for piece in pieces]
-        if hasattr(scores, "chunks") and value is not scores:
+        if hasattr(scores, "chunks"):
             value = dask.array.asarray(value).rechunk({0: scores.chunks[0]})
-        if not is_dask(value) or value.npartitions != count:
+        if not is_dask(value) or len(parts := _delayed(value)) != count:
             raise InputError(f"{what}: name a column of the Dask frame, or give a column of it")
-        delayed = value.to_delayed()
-        return list(getattr(delayed, "flat", delayed))
+        return parts
 
-    pieces = {name: split(value, name) for name, value in {"scores": scores, **columns}.items()}
+    pieces = {"scores": score_parts} | {name: split(value, name) for name, value in columns.items()}
     return [
         dask.delayed(dict)(number=number, **{name: piece[number] for name, piece in pieces.items()})
-        for number in range(scores.npartitions)
+        for number in range(count)
     ]
+
+
+def _delayed(value: Any) -> list[Any]:
+    """The partitions of a Dask array, frame or column, as its user knows them."""
+    if hasattr(value, "chunks"):
+        return list(value.to_delayed().flat)
+    # To optimise would join the files of a narrow selection, and differently for each column.
+    return value.to_delayed(optimize_graph=False)
 
 
 def _load(
