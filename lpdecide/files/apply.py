@@ -132,7 +132,7 @@ def _decide(
 
 
 def _streamed(rows: Rows, needed: list[str], decide: Any) -> Iterator[tuple[Any, ...]]:
-    size = piece_rows(len(rows.columns))
+    size = piece_rows(len(rows.stored_columns))
     if not (rows.is_parquet and dask_client()):
         first = 0
         for part in rows.batches(size=size):

@@ -25,8 +25,8 @@ def as_cells(column: pa.ChunkedArray) -> pl.Series:
     if column.type in (pa.uuid(), pa.binary(16)):
         held = column.cast(pa.binary(16)).to_pylist()
         return pl.Series([cell and str(uuid.UUID(bytes=cell)) for cell in held], dtype=pl.String)
-    if pa.types.is_float16(column.type):
-        return pl.Series(column.cast(pa.float32()))
+    if (plain := _plain_type(column.type)) != column.type:
+        column = column.cast(plain)
     if not _FOREIGN.search(str(column.type)):
         # As a stream, since for a column polars loads pyarrow.compute, which is slow to import.
         return pl.DataFrame(pa.table({"": column}).to_reader()).to_series()
@@ -34,6 +34,35 @@ def as_cells(column: pa.ChunkedArray) -> pl.Series:
         return pl.Series(column.cast(pa.string()))
     cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
     return pl.Series(cells, dtype=pl.String)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    """A type for the same values that every version of polars holds, and in the same way."""
+
+    def plain(field: pa.Field) -> pa.Field:
+        return field.with_type(_plain_type(field.type))
+
+    if pa.types.is_float16(kind):
+        return pa.float32()
+    if pa.types.is_decimal32(kind) or pa.types.is_decimal64(kind):
+        return pa.decimal128(kind.precision, kind.scale)
+    if pa.types.is_struct(kind):
+        return pa.struct(map(plain, kind))
+    if pa.types.is_map(kind):
+        entry = {"key": _plain_type(kind.key_type), "value": _plain_type(kind.item_type)}
+        return pa.list_(pa.struct(entry))
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(plain(kind.value_field), kind.list_size)
+    if pa.types.is_list(kind):
+        return pa.list_(plain(kind.value_field))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(plain(kind.value_field))
+    return kind
+
+
+def may_have_members(kind: pa.DataType) -> bool:
+    """Text may spell a vector."""
+    return pa.types.is_nested(kind) or kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def typed_partitions(partitions: Sequence[Partition]) -> list[dict[str, pa.Scalar]]:

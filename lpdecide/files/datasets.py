@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,6 +17,9 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 # The value of each ``key=value`` folder above a file.
 Partition = dict[str, str | None]
 
+_MAGIC = b"PAR1"
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")  # whose first column could be called PAR1
+_NUMBERED_PART = re.compile(r"[^.]*[0-9][^.]*")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These formats keep deleted rows in their Parquet files. Each is known by its log.
 _LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
@@ -30,17 +34,51 @@ def parquet_files(path: Path) -> dict[Path, Partition]:
     return {file: _partition(file.relative_to(root)) for file in files}
 
 
+def is_parquet_file(path: Path) -> bool:
+    """By its suffix, or else by how it starts: Hive and Trino write names such as ``000000_0``."""
+    suffix = path.suffix.lower()
+    if suffix in (*PARQUET_SUFFIXES, *_TEXT_SUFFIXES):
+        return suffix in PARQUET_SUFFIXES
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_MAGIC)) == _MAGIC
+    except OSError as error:
+        raise _unreadable(error) from error
+
+
+def _unreadable(error: OSError) -> InputError:
+    return InputError(f"cannot read {error.filename}: {error.strerror}")
+
+
 def _in_folder(folder: Path) -> tuple[Path, list[Path]]:
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in PARQUET_SUFFIXES
-        and not file.is_dir()
-        and not any(map(_is_hidden, file.relative_to(folder).parts))
-    ]
-    if not files:
+    """pyarrow.dataset would pass over a broken link, and a folder such as ``_day=1``."""
+
+    def refuse(error: OSError) -> None:
+        raise _unreadable(error) from error
+
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = [name for name in folders if not _is_hidden(name)]
+        files += (Path(parent, name) for name in names if not _is_hidden(name))
+    parts = []
+    for file in filter(_may_hold_rows, files):
+        if is_parquet_file(file):
+            parts.append(file)
+        elif _NUMBERED_PART.fullmatch(file.name):
+            raise InputError(
+                f"{file}: it is named like a part of the table, but is no Parquet file; export it "
+                "again as Parquet, or move it out of the folder"
+            )
+    if not parts:
         raise InputError(f"{folder}: the folder holds no .parquet files")
-    return folder, files
+    return folder, parts
+
+
+def _may_hold_rows(file: Path) -> bool:
+    """Hive writes an empty file for an empty bucket. A broken link stands for rows."""
+    if file.suffix.lower() in PARQUET_SUFFIXES or not os.path.exists(file):
+        return True
+    return file.is_file() and file.stat().st_size > 0
 
 
 def _matching(path: Path) -> tuple[Path, list[Path]]:
@@ -52,15 +90,15 @@ def _matching(path: Path) -> tuple[Path, list[Path]]:
     asked_for = [part for part in pattern.parts if _is_hidden(part)]
 
     def is_wanted(part: str) -> bool:
-        return not _is_hidden(part) or any(fnmatch(part, own) for own in asked_for)
+        return not _is_hidden(part) or any(fnmatch(part, asked) for asked in asked_for)
 
     matches = map(Path, glob.glob(str(pattern), root_dir=root, recursive=True))
     files = [root / match for match in matches if all(map(is_wanted, match.parts))]
-    files = [file for file in files if not file.is_dir()]
+    files = [file for file in files if not file.is_dir() and _may_hold_rows(file)]
     if not files:
         raise InputError(f"cannot read {path}: no such file")
     for file in files:
-        if file.suffix.lower() not in PARQUET_SUFFIXES:
+        if not is_parquet_file(file):
             raise InputError(f"{path}: a pattern may match only .parquet files, not {file}")
     return root, files
 

@@ -10,7 +10,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -25,10 +25,12 @@ from lpdecide.files.cells import unguard_formulas
 from lpdecide.files.dialect import Dialect, Quoting
 from lpdecide.files.header import (
     HEADER_ROWS,
+    SAMPLE_ROWS,
     Hints,
     column_names,
     locate_header,
     looks_like_number,
+    refuse_row_of_types,
     refuse_rows_above,
 )
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
@@ -36,9 +38,10 @@ from lpdecide.files.text_file import MAX_LINE, SAVE_AS_UTF8, format_of, opened, 
 from lpdecide.util.text import quoted
 
 BLOCK = 4_000_000  # characters read at a time
-_SAMPLE_ROWS, _SAMPLE_CELLS, _WIDE = 1_000, 100_000, 1_000
+_SAMPLE_CELLS, _WIDE = 100_000, 1_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _MARGIN = re.compile(r"(?<! ) ++(?=[\r\n]|\Z)")  # spaces at the end of a line
+_ARFF = re.compile(r"\s*(%[^\r\n]*[\r\n]\s*)*@relation\s", re.IGNORECASE)
 _SEPARATORS = "\t;,|"  # on a tie the comma loses, since it also serves as a decimal mark
 
 
@@ -59,6 +62,7 @@ class Delimited:
     header: tuple[str, ...]
     columns: tuple[str, ...]
     notation: Notation
+    sample: pl.DataFrame = field(compare=False, repr=False)  # the first rows
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -236,6 +240,11 @@ def open_delimited(path: Path, hints: Hints) -> Delimited:
     """Find the separator, the header and the decimal mark from the top of the file."""
     with opened(path) as file:
         block = _read_block(file, path)
+    if _ARFF.match(block):
+        raise InputError(
+            f"{path}: this is an ARFF file, which names its columns in @attribute lines; save it "
+            "as CSV, with the names in one header row"
+        )
     separator = _separator(path, block, hints)
     top = _top(block, separator, HEADER_ROWS)
     index = locate_header(top, hints)
@@ -243,11 +252,12 @@ def open_delimited(path: Path, hints: Hints) -> Delimited:
         raise InputError(f"{path}: the file is empty, or has no header in {HEADER_ROWS} rows")
     if "\0" in "".join(top[index]):
         raise InputError(f"{path}: this is not UTF-8 text; {SAVE_AS_UTF8}")
+    refuse_row_of_types(str(path), top, index)
     refuse_rows_above(str(path), top, index)
     if len(top[index]) == 1 and format_of(path) != ".tsv":
         separator = ";" if "," in block else ","
     padded = len(top[index]) > 1 and all(cell.startswith(" ") for cell in top[index][1:])
-    header, *body = _top(block, separator, index + _SAMPLE_ROWS, padded)[index:]
+    header, *body = _top(block, separator, index + SAMPLE_ROWS, padded)[index:]
     if separator == " " and _has_row_names([header, *body]):
         header = ["", *header]
     names = unguard_formulas(pl.Series(header)).to_list()
@@ -256,7 +266,7 @@ def open_delimited(path: Path, hints: Hints) -> Delimited:
     frame = pl.DataFrame(sample, schema=dict.fromkeys(columns, pl.String), orient="row")
     # Semicolons come from the countries where 1.234 is a whole number.
     notation = Notation.of(frame, "" if separator == ";" else ".", guarded=True)
-    return Delimited(path, separator, padded, index + 1, tuple(names), columns, notation)
+    return Delimited(path, separator, padded, index + 1, tuple(names), columns, notation, frame)
 
 
 def _separator(path: Path, block: str, hints: Hints) -> str:

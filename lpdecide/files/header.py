@@ -12,9 +12,16 @@ from lpdecide.util.text import fold, listing, quoted, suggestion
 
 MAX_COLUMNS = 16_384
 HEADER_ROWS = 100  # the header is looked for in this many rows
+SAMPLE_ROWS = 1_000  # this many show the decimal mark, and the members of a list
 UNNAMED = "Unnamed: "  # as pandas calls such columns, so its files and ours read alike
 
 _NUMBER_LIKE = re.compile(r"\s*[+-]?[.,]?[0-9][0-9.,/]*([eE][+-]?[0-9]+)?\s*%?\s*")
+# As Orange, KNIME, R, SQL and data frames name the type of a column.
+_TYPE = re.compile(
+    r"<?(continuous|discrete|nominal|numeric|number|real|double|decimal|(u?int|float)[0-9]*|integer"
+    r"|long|[fiu](8|16|32|64)|dbl|bool|boolean|logical|lgl|str|string|text|character|chr|varchar"
+    r"|object|category|categorical|factor|fct|date|time|datetime|[cdst])>?( ?\(.*\))?"
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,27 @@ def refuse_rows_above(source: str, top: Sequence[Sequence[str]], header: int) ->
                 f"{source}, row {index + 1}: this looks like data, but the header is below it, in "
                 f"row {header + 1}; move the header to the top or delete the row"
             )
+
+
+def refuse_row_of_types(source: str, top: Sequence[Sequence[str]], header: int) -> None:
+    """Refuse a second header row, known by names of types that stand above numbers."""
+    types, *below = top[header + 1 :] or [[]]
+    # For a column of names, Orange lists them with spaces between.
+    could_be_types = all(_is_type(cell) or len(cell.split()) != 1 for cell in types)
+    if not could_be_types or _filled(types) < 2:
+        return
+    for row in below:
+        for kind, cell in zip(types, row, strict=False):
+            if _is_type(kind) and looks_like_number(cell):
+                raise InputError(
+                    f"{source}, row {header + 2}: this row gives the types of the columns, such "
+                    f"as {quoted(kind)}, as Orange and KNIME write them; delete the rows between "
+                    "the header and the data, or save the file without type annotations"
+                )
+
+
+def _is_type(cell: str) -> bool:
+    return _TYPE.fullmatch(fold(cell)) is not None
 
 
 def _extent(row: Sequence[str]) -> int:

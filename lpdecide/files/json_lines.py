@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from lpdecide.errors import InputError
-from lpdecide.files.header import MAX_COLUMNS, column_names
+from lpdecide.files.header import MAX_COLUMNS, SAMPLE_ROWS, column_names
 from lpdecide.files.row_batch import Batch, Span
 from lpdecide.files.text_file import MAX_LINE, opened, refuse_long_line
 from lpdecide.util.text import quoted
@@ -40,6 +40,10 @@ class JsonLines:
     @property
     def files(self) -> tuple[Path, ...]:
         return (self.path,)
+
+    @property
+    def sample(self) -> pl.DataFrame:
+        return next(self.batches(None, SAMPLE_ROWS)).frame
 
     def batches(self, columns: Sequence[str] | None, size: int) -> Iterator[Batch]:
         keys = dict(zip(self.columns, self.header, strict=True))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +16,8 @@ import pyarrow.parquet as pq
 from lpdecide.errors import InputError
 from lpdecide.files import arrow
 from lpdecide.files.datasets import Partition
-from lpdecide.files.header import column_names, require_column
+from lpdecide.files.header import SAMPLE_ROWS, column_names, find_column, require_column
+from lpdecide.files.members import Members
 from lpdecide.files.row_batch import Batch, Span
 from lpdecide.util.text import printable, quoted
 
@@ -42,17 +43,17 @@ class Piece:
     start: int = 0
     # Nanoseconds reach only the years 1678 to 2261, and 9999-12-31 is a common "never".
     int96_unit: str = "us"
+    members: Members = field(default_factory=Members)
 
     def titles(self, columns: Sequence[str] | None) -> dict[str, str]:
         """This file's own spelling of each of the table's columns. ``None`` means all of them."""
-        own = dict(
-            zip(column_names(self.schema.names, self.source), self.schema.names, strict=True)
-        )
+        names = column_names(self.schema.names, self.source)
+        spelt = dict(zip(names, self.schema.names, strict=True))
         found = {
-            name: own[name if name in own else require_column(name, list(own), self.source)]
+            name: spelt[name if name in spelt else require_column(name, names, self.source)]
             for name in (self.columns if columns is None else columns)
         }
-        if columns is None and (extra := set(own.values()) - set(found.values())):
+        if columns is None and (extra := set(spelt.values()) - set(found.values())):
             raise InputError(
                 f"{self.source}: the column {quoted(min(extra))} is not in the first file; "
                 "give all the files the same columns"
@@ -60,8 +61,8 @@ class Piece:
         return found
 
     def read(self, columns: Sequence[str] | None = None) -> Batch:
-        """Read these rows only. ``None`` means every column."""
-        titles = self.titles(columns)
+        """Read these rows only. ``None`` means the stored columns."""
+        titles = self.titles(columns and self.members.stored(columns))
         with _reading(self.source):
             stored = self.stored([title for title in titles.values() if title not in self.implied])
             table = pa.table(
@@ -72,7 +73,7 @@ class Piece:
             )
             frame = pl.DataFrame({name: arrow.as_cells(table[name]) for name in titles})
         span = Span(self.source, range(self.start + 1, self.start + self.rows + 1))
-        return Batch(frame, (span,), stored=table)
+        return Batch(frame, (span,), stored=table).with_members(self.members, columns)
 
     def stored(self, titles: Sequence[str]) -> pa.Table:
         """These rows of some stored columns. Only the row groups that hold them are decoded."""
@@ -83,7 +84,7 @@ class Piece:
                 raise InputError(f"{self.source}: the file changed while it was being read")
             groups = np.flatnonzero((edges[1:] > self.start) & (edges[:-1] < stop)).tolist()
             parts, position = [], int(edges[groups[0]])
-            for part in file.iter_batches(_DECODED_ROWS, groups, titles):
+            for part in file.iter_batches(min(_DECODED_ROWS, stop - position), groups, titles):
                 skipped = max(self.start - position, 0)
                 if skipped < len(part):
                     parts.append(part.slice(skipped, stop - position - skipped))
@@ -124,6 +125,17 @@ class Parquet:
         """The columns that were a pandas index."""
         return arrow.index_columns(self.wholes[0].schema)
 
+    @property
+    def sample(self) -> pl.DataFrame:
+        """The first rows of the columns that could have members."""
+        piece = next(self._cut(SAMPLE_ROWS), None)
+        if piece is None:
+            return pl.DataFrame()
+        types = zip(self.columns, self.wholes[0].schema.types, strict=True)
+        names = [name for name, kind in types if arrow.may_have_members(kind)]
+        held = [name for name in names if find_column(name, piece.schema.names, piece.source)]
+        return piece.read(held).frame if held else pl.DataFrame()
+
     def pieces(self, size: int, columns: Sequence[str] | None = None) -> list[Piece]:
         """Pieces of at most ``size`` rows, from which to read these columns."""
         unit = self._unit_for(columns)
@@ -138,10 +150,10 @@ class Parquet:
         unit = self._unit_for(columns)
         for whole in self.wholes:
             for name, title in whole.titles(columns).items():
-                field = whole.schema.field(title)
+                stored = whole.schema.field(title)
                 if title in whole.int96:
-                    field = field.with_type(pa.timestamp(unit, field.type.tz))
-                fields[name].append(field)
+                    stored = stored.with_type(pa.timestamp(unit, stored.type.tz))
+                fields[name].append(stored)
         metadata = arrow.with_stored_index(self.wholes[0].schema)
         return pa.schema(map(arrow.common_field, fields.values()), metadata)
 

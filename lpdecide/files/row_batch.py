@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from lpdecide.errors import InputError
 from lpdecide.files import cells
 from lpdecide.files.header import require_column
+from lpdecide.files.members import Members
 from lpdecide.util.text import quoted
 
 
@@ -57,12 +58,14 @@ class Batch:
     """Rows as the file holds them, in ``frame``, and ways to read their columns.
 
     For Parquet, ``stored`` is the same rows as an Arrow table, whose types are the file's own.
+    The methods also read the ``members`` of the values in ``frame``.
     """
 
     frame: pl.DataFrame
     spans: tuple[Span, ...]
     notation: Notation = Notation()
     stored: Any = None
+    members: Members = field(default_factory=Members)
 
     def __len__(self) -> int:
         return sum(len(span.rows) for span in self.spans)
@@ -81,7 +84,7 @@ class Batch:
         if not columns:
             return np.empty((len(self), 0))
         numbers = {}
-        for index, column in enumerate(map(self._column, columns)):
+        for index, column in enumerate(self._columns(columns)):
             marks = self.notation.column_marks.get(column.name, self.notation.marks)
             place = partial(self.place, column=column.name)
             numbers[str(index)] = cells.to_numbers(column, marks, place)
@@ -89,7 +92,7 @@ class Batch:
 
     def numbers_or_nan(self, columns: Sequence[str]) -> NDArray[np.float64]:
         """As `numbers`, with NaN for each cell that is empty or says NA."""
-        found = [self._column(name) for name in columns]
+        found = self._columns(columns)
         absent = [cells.are_absent(column) for column in found]
         filled = [
             column
@@ -148,11 +151,23 @@ class Batch:
             rows = Span(span.source, span.rows[start : start + size])
             yield replace(self, frame=frame.slice(start, size), spans=(rows,))
 
+    def with_members(self, members: Members, columns: Sequence[str] | None) -> Batch:
+        """A batch of stored columns as one of these columns. ``None`` keeps the stored ones."""
+        if columns is None:
+            return replace(self, members=members)
+        if not any(name in members.paths for name in columns):
+            return self
+        return replace(self, frame=pl.DataFrame(members.select(self.frame, columns)), stored=None)
+
     def _column(self, name: str) -> pl.Series:
         exact = self.frame.get_column(name, default=None)
-        if exact is not None:
-            return exact
-        return self.frame.get_column(require_column(name, self.frame.columns, self.spans[0].source))
+        return self._columns([name])[0] if exact is None else exact
+
+    def _columns(self, names: Sequence[str]) -> list[pl.Series]:
+        known = [*self.frame.columns, *self.members.paths]
+        exact, source = set(known), self.spans[0].source
+        found = [name if name in exact else require_column(name, known, source) for name in names]
+        return self.members.select(self.frame, found)
 
     def _tidy(self, text: pl.Series) -> pl.Series:
         return cells.canonical(cells.unguard_formulas(text) if self.notation.guarded else text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,10 @@ import polars as pl
 
 from lpdecide.errors import InputError
 from lpdecide.files import json_lines
-from lpdecide.files.datasets import PARQUET_SUFFIXES, parquet_files
+from lpdecide.files.datasets import PARQUET_SUFFIXES, is_parquet_file, parquet_files
 from lpdecide.files.delimited import Delimited, open_delimited
 from lpdecide.files.header import UNNAMED, Hints, find_column, require_column
+from lpdecide.files.members import Members
 from lpdecide.files.row_batch import Batch
 from lpdecide.files.text_file import format_of
 from lpdecide.util.text import fold
@@ -49,12 +51,21 @@ class Rows:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The header's names, trimmed. A column with none is ``Unnamed: <index>``."""
+        """The header's names, trimmed. A column with none is ``Unnamed: <index>``.
+
+        A list, struct or vector is listed by its members, such as ``scores.0``.
+        """
+        return self._members.columns
+
+    @property
+    def stored_columns(self) -> tuple[str, ...]:
+        """The columns as the file holds them, and as a copy of it has them."""
         return self.source.columns
 
     @property
     def is_parquet(self) -> bool:
-        return self.source.files[0].suffix.lower() in PARQUET_SUFFIXES
+        # By what it can do, since to import its class would load pyarrow.
+        return hasattr(self.source, "pieces")
 
     @property
     def data_columns(self) -> list[str]:
@@ -64,20 +75,20 @@ class Rows:
 
     def find(self, name: str) -> str | None:
         """The column meant by ``name``, ignoring case and outer spaces, or None."""
-        return find_column(name, self.columns, str(self.path))
+        return find_column(name, self._readable, str(self.path))
 
     def require(self, name: str) -> str:
         """As `find`, but a missing column is an error with a suggestion."""
-        return require_column(name, self.columns, str(self.path))
+        return require_column(name, self._readable, str(self.path))
 
     def batches(
         self, columns: Sequence[str] | None = None, size: int = BATCH_ROWS
     ) -> Iterator[Batch]:
-        """The rows in order, at most ``size`` at a time. ``None`` means every column."""
+        """The rows in order, at most ``size`` at a time. ``None`` means the stored columns."""
         wanted = None if columns is None else list(dict.fromkeys(map(self.require, columns)))
         batch = None
-        for batch in self.source.batches(wanted, size):
-            yield batch
+        for batch in self.source.batches(wanted and self._members.stored(wanted), size):
+            yield batch.with_members(self._members, wanted)
         if batch is None:
             raise self._no_rows()
 
@@ -97,9 +108,17 @@ class Rows:
 
         if not isinstance(self.source, Parquet):
             raise InputError(f"{self.path}: only Parquet files can be read in pieces")
-        if pieces := self.source.pieces(size, columns):
-            return pieces
+        if pieces := self.source.pieces(size, columns and self._members.stored(columns)):
+            return [replace(piece, members=self._members) for piece in pieces]
         raise self._no_rows()
+
+    @cached_property
+    def _members(self) -> Members:
+        return Members.of(self.stored_columns, self.source.sample)
+
+    @cached_property
+    def _readable(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.columns, *self.stored_columns]))
 
     def _no_rows(self) -> InputError:
         return InputError(f"{self.path}: there is a header but no rows")
@@ -118,7 +137,7 @@ def open_rows(
     """
     path = Path(path)
     suffix = path.suffix.lower()
-    if suffix in PARQUET_SUFFIXES or not os.path.isfile(path):
+    if not os.path.isfile(path) or is_parquet_file(path):
         from lpdecide.files.parquet import open_parquet
 
         return Rows(path, open_parquet({path: {}} if os.path.isfile(path) else parquet_files(path)))

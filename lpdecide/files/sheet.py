@@ -19,6 +19,7 @@ from lpdecide.files.cells import are_errors, spreadsheet_error
 from lpdecide.files.header import UNNAMED
 from lpdecide.files.rows import Batch, open_rows
 from lpdecide.model.quantities import Cells
+from lpdecide.util.axes import refuse_turned_axes
 from lpdecide.util.text import fold, listing, match_name, quoted
 
 MAX_CELLS = 2_000_000
@@ -26,13 +27,6 @@ MAX_CELLS = 2_000_000
 _CLASS_HEADERS = ("class", "true class", "label")
 _TOTALS = ("total", "totals", "grand total", "sum", "all")
 _FRACTIONAL = re.compile(r"[+-]?([0-9]*[.,/][0-9]+|[0-9.,]+ ?%)")
-# What a corner cell may call the true classes, and what it may call the other side of the table.
-_SIDE_WORDS = re.compile(
-    r"(?<![a-z])(?:(?P<truth>actual|true|truth|real|reference|state)"
-    r"|pred|action|deci[ds]|assign|classified|forecast|estimate|guess|output|measurement)"
-)
-_CORNER_PARTS = re.compile(r"[\\/|,;\n]| vs\.? | by | x ")
-_DOWN, _ACROSS = re.compile(r"[↓⬇▼]|\brows?\b"), re.compile(r"[→➡►]|->|\bcol(umn)?s?\b")
 _PRODUCT = re.compile(r"[^*]*[0-9%]\s*\*\s*\w|.*\w\s*\*\s*[0-9.]")
 _INDEX_HEADER = re.compile(rf"{UNNAMED}[0-9]+|index|__index_level_0__")
 
@@ -55,14 +49,14 @@ def read_sheet(
     """
     rows = open_rows(path, [*columns, *classes])
     cells = 0
-    for part in rows.batches(rows.columns[:1]):
-        cells += len(part) * len(rows.columns)
+    for part in rows.batches(rows.stored_columns[:1]):
+        cells += len(part) * len(rows.stored_columns)
         if cells > MAX_CELLS:
             raise InputError(f"{path}: a table may have at most {MAX_CELLS:,} cells")
     table = rows.read()
-    for at in are_errors(pl.Series(rows.columns)).arg_true().head(1):
-        raise spreadsheet_error(rows.columns[at], f"{path}, the header of column {at + 1}")
-    for name in rows.columns:
+    for at in are_errors(pl.Series(rows.stored_columns)).arg_true().head(1):
+        raise spreadsheet_error(rows.stored_columns[at], f"{path}, the header of column {at + 1}")
+    for name in rows.stored_columns:
         table.refuse_errors(name)
     side = _side(table, classes)
     sums = _sums(table, side, amounts)
@@ -71,7 +65,11 @@ def read_sheet(
         for name, row in sums:
             frame[row, name] = "0"
         table = replace(table, frame=frame)
-    top = [name for name in rows.columns if name != side and _holds_numbers(table, name, columns)]
+    top = [
+        name
+        for name in rows.stored_columns
+        if name != side and _holds_numbers(table, name, columns)
+    ]
     if not top:
         raise InputError(
             f"{path}: found no columns of numbers; put the class names down the side, and a "
@@ -84,7 +82,7 @@ def read_sheet(
             f"{path}, column {quoted(side)}: found numbers where the class names belong; put the "
             "names down the side, under the header 'class'"
         )
-    _refuse_turned_corner(str(path), side)
+    refuse_turned_axes(str(path), side)
     _refuse_transposed(str(path), names, top, classes, columns)
     numbers = table.numbers(top)
     if _ends_in_total(names, numbers, classes):
@@ -172,20 +170,6 @@ def _side_names(table: Batch, side: str) -> list[str]:
 def _known(names: Sequence[str], expected: Sequence[str]) -> int:
     """How many of the expected names are among ``names``."""
     return len(set(map(fold, names)) & set(map(fold, expected)))
-
-
-def _refuse_turned_corner(source: str, corner: str) -> None:
-    """A corner such as ``predicted\\actual`` names the rows first, unless its arrows say not."""
-    parts = _CORNER_PARTS.split(fold(corner))
-    marked = [part for part in parts if _DOWN.search(part)]
-    down = marked or [part for part in parts if not _ACROSS.search(part)]
-    word = _SIDE_WORDS.search(down[0] if down else parts[0])
-    if word and bool(word["truth"]) != bool(down):
-        raise InputError(
-            f"{source}: the table looks transposed, since its corner cell {quoted(corner)} says "
-            "that the rows are not the true classes; put the true classes down the side, under "
-            "the header 'class'"
-        )
 
 
 def _refuse_transposed(

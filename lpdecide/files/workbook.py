@@ -20,9 +20,11 @@ from lpdecide.errors import InputError
 from lpdecide.files.formulas import column_number, uncalculated
 from lpdecide.files.header import (
     HEADER_ROWS,
+    SAMPLE_ROWS,
     Hints,
     column_names,
     locate_header,
+    refuse_row_of_types,
     refuse_rows_above,
 )
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
@@ -63,6 +65,10 @@ class Workbook:
     def files(self) -> tuple[Path, ...]:
         return (self.path,)
 
+    @property
+    def sample(self) -> pl.DataFrame:
+        return self.table.frame.head(SAMPLE_ROWS)
+
     def batches(self, columns: Sequence[str] | None, size: int) -> Iterator[Batch]:
         wanted = self.columns if columns is None else columns
         for name in wanted:
@@ -78,6 +84,7 @@ def open_workbook(path: Path, hints: Hints) -> Workbook:
     grid = sheets[sheet]
     top = _top(grid)
     index = locate_header(top, hints) or 0
+    refuse_row_of_types(str(path), top, index)
     refuse_rows_above(str(path), top, index)
     addresses: dict[int, str] = {}
     with _reading(path):

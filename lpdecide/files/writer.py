@@ -64,7 +64,7 @@ def write_rows(
         first = next(rest, None)
         if first is None:
             raise InputError(f"cannot write {path}: there are no rows")
-        as_read = dict(zip(like.columns, like.source.header, strict=True)) if like else {}
+        as_read = dict(zip(like.stored_columns, like.source.header, strict=True)) if like else {}
         header = [as_read.get(name, name) for name in first[1].columns]
         frames = (frame for _, frame in chain([first], rest))
         try:
@@ -155,6 +155,10 @@ def _spelt(column: pl.Series, decimal_comma: bool) -> pl.Series:
     if column.dtype == pl.String:
         # polars would write a pair of quotes for an empty cell.
         return column.replace("", None) if column.min() == "" else column
+    if column.dtype.is_nested() and "Binary" not in str(column.dtype):  # JSON holds no bytes
+        wrapped = column.to_frame("").to_struct().struct.json_encode()
+        text = wrapped.str.strip_prefix('{"":').str.strip_suffix("}")
+        return text.set(column.is_null(), None).alias(column.name)
     if decimal_comma and column.dtype.is_float():
         return column.cast(pl.String).str.replace(".", ",", literal=True)
     return column

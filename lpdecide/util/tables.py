@@ -11,6 +11,7 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.util.arrays import Array
+from lpdecide.util.axes import refuse_turned_axes
 from lpdecide.util.text import find_name, listing, match_names, parse_number, quoted
 
 Names = tuple[Hashable, ...]
@@ -60,12 +61,18 @@ def _frame_rows(frame: Any, place: str, classes: Sequence[Hashable] | None) -> d
     columns = {name: np.asarray(frame[name]) for name in names_of(frame.columns, place)}
     first = next(iter(columns), None)
     numbered = not hasattr(frame, "index") or type(frame.index).__name__ == "RangeIndex"
+    corner, top = (
+        getattr(getattr(frame, axis, None), "name", None) for axis in ("index", "columns")
+    )
     if numbered and first is not None and columns[first].dtype.kind in "OU":
-        side = columns.pop(first)
+        corner, side = first, columns.pop(first)
     elif numbered and not (classes and set(classes) == set(range(len(frame)))):
-        return columns  # Nothing names the rows, so this is a dict of lists.
+        # Nothing names the rows, so this is a dict of lists, whose keys are the true classes.
+        refuse_turned_axes(place, top, corner)
+        return columns
     else:
         side = np.asarray(getattr(frame, "index", range(len(frame))))
+    refuse_turned_axes(place, corner, top)
     return {
         name: {column: values[row] for column, values in columns.items()}
         for row, name in enumerate(names_of(side, place))

@@ -4,6 +4,7 @@ import datetime
 import json
 import uuid
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,12 @@ def test_an_error_value_is_no_group_or_id(tmp_path, cell, read):
         ("Predicted → | Actual ↓", True),
         ("predicted →", True),
         ("credit class", True),
+        ("class\\state", True),
+        ("truth\\response", True),
+        ("response", True),
+        ("response\\truth", False),
+        ("class / actual", False),
+        ("y_hat", False),
         ("Predicted", False),
         ("y_pred/y_true", False),
         ("decision vs. state", False),
@@ -91,6 +98,36 @@ def test_the_corner_cell_says_which_way_round_a_sheet_is(tmp_path, corner, uprig
     else:
         with pytest.raises(lpd.InputError, match="transposed"):
             read_sheet(tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize("stake", ["loss", "gain"])
+@pytest.mark.parametrize(
+    ("side", "top", "upright"),
+    [
+        ("truth", "predicted", True),
+        ("Actual", None, True),
+        (None, "action", True),
+        ("row_0", "col_0", True),
+        ("predicted", "truth", False),
+        ("Prediction", None, False),
+        (None, "Reference", False),
+        ("response", "truth", False),
+        ("response\\truth", None, False),
+    ],
+)
+def test_the_axes_say_which_way_round_a_frame_is(stake, side, top, upright):
+    frame = pd.DataFrame([[0, 9], [1, 0]], ["a", "b"], ["a", "b"])
+    frame = frame.rename_axis(index=side, columns=top)
+    tables = [frame, frame.reset_index()]
+    if side and not top:
+        tables.append(pl.from_pandas(frame.reset_index()))
+    for table in tables:
+        build = partial(lpd.Problem.from_scores, [0.5], ["a", "b"], **{stake: table})
+        if upright:
+            assert abs(build().table).tolist() == [[0, 9], [1, 0]]
+        else:
+            with pytest.raises(lpd.InputError, match=f"{stake}: the table looks transposed"):
+                build()
 
 
 @pytest.mark.parametrize("block", [8, 4_000_000])
@@ -165,6 +202,32 @@ def test_parts_come_in_counting_order_without_unfinished_ones(tmp_path, pattern)
     assert open_rows(tmp_path / pattern).read().frame["n"].to_list() == [1, 2, 10]
 
 
+@pytest.mark.parametrize("pattern", ["", "**/0*"])
+def test_parts_are_known_by_their_content_whatever_their_names(tmp_path, pattern):
+    names = ["0.parquet", "000001_0", "000002_0.gz", "_day=1/000003_0", "x/0.parq"]
+    for number, name in enumerate(names):
+        part(tmp_path / name, n=[number])
+    (tmp_path / "000004_0").touch()
+    for name in ("README", "out.csv", "notes.md", "_SUCCESS"):
+        (tmp_path / name).write_text("n\n9\n")
+    assert open_rows(tmp_path / pattern).read(["n"]).frame["n"].to_list() == [0, 1, 2, 3, 4]
+    assert open_rows(tmp_path / "000001_0").read().frame.rows() == [(1,)]
+
+
+def test_a_linked_folder_is_read_and_a_part_that_cannot_be_is_refused(tmp_path):
+    part(tmp_path / "table" / "a.parquet", n=[0])
+    part(tmp_path / "elsewhere" / "b.parquet", n=[1])
+    (tmp_path / "table" / "more").symlink_to(tmp_path / "elsewhere")
+    assert open_rows(tmp_path / "table").read().frame["n"].to_list() == [0, 1]
+    other = tmp_path / "table" / "000000_0"
+    other.symlink_to(tmp_path / "gone")
+    with pytest.raises(lpd.InputError, match=r"cannot read .*000000_0"):
+        open_rows(tmp_path / "table")
+    (tmp_path / "gone").write_text("ORC")
+    with pytest.raises(lpd.InputError, match=r"000000_0: .* is no Parquet file"):
+        open_rows(tmp_path / "table")
+
+
 def test_partition_folders_are_columns(tmp_path):
     frame = pd.DataFrame(
         {"p_bad": [0.1, 0.6, 0.9], "label": ["good", "good", "bad"], "site": ["a/b", "007", None]}
@@ -203,6 +266,15 @@ def test_unusual_parquet_types_pass_through(apply):
     assert apply("in.parquet -o out.csv").status == 0
     first = Path("out.csv").read_text().splitlines()[1].split(",")
     assert first[1:4] == [str(ids[0]), "2020-01-02 17:30:00.000000+0530", "1" * 45 + ".50"]
+
+
+@pytest.mark.parametrize("kind", [pa.decimal32(5, 2), pa.decimal64(12, 2)], ids=str)
+def test_narrow_decimals_are_read_and_pass_through(apply, kind):
+    half = Decimal("0.50")
+    part("in.parquet", p_a=pa.array([half], kind), owed=pa.array([[half]], pa.list_(kind)))
+    assert open_rows("in.parquet").read().numbers(["p_a", "owed.0"]).tolist() == [[0.5, 0.5]]
+    assert apply("in.parquet -o out.parquet").status == 0
+    assert pq.read_table("out.parquet").drop_columns("action").equals(pq.read_table("in.parquet"))
 
 
 @pytest.mark.parametrize("with_schema", [True, False])

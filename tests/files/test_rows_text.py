@@ -66,6 +66,7 @@ def test_every_spelling_reads_as_the_clean_file(tmp_path, form):
         ("Made,today\n\nx,y,z\n1,2,3\n", ("x", "y", "z"), 1),
         (",name\nr1,Bob\nr2,Ann\n", ("Unnamed: 0", "name"), 2),
         ("x\n0,5\n0,25\n", ("x",), 2),
+        ("kind,grade\nnew,c\nold,1\n", ("kind", "grade"), 2),
         ("x,tags\n1,a;b;c\n2,d;e;f\n", ("x", "tags"), 2),
     ],
 )
@@ -88,6 +89,10 @@ def test_the_header_is_found_without_known_names(tmp_path, content, columns, row
         ("p_a,x, p_a\n1,2,3\n", r"row 1, column 3: the header 'p_a' is a duplicate of column 1"),
         ("0.5,0.5\np_a,p_b\n1,0\n", r"row 1: this looks like data"),
         ("p_a\n0.5\n\n0.25\n", r"row 3: the row is empty"),
+        ("label\tp_a\nno yes\tcontinuous\nclass\tmeta\nno\t0.5\n", "row 2: .* types of the col"),
+        ("y\tx\tz\nd\tc\tc\nclass\t\t\nno\t1\t2\n", "row 2: .* types of the columns"),
+        ("Run 1\nlabel,p_a\nString,Number (double)\nno,0.5\n", "row 3: .* types of the col"),
+        ("% Iris\n\n@RELATION x\n@attribute p_a real\n@data\n0.5\n", "this is an ARFF file"),
         ("p_a,p_b\n", "a header but no rows"),
         ("", "the file is empty"),
         (" \n\n", "the file is empty"),

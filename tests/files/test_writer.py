@@ -163,6 +163,15 @@ def test_what_cannot_be_written_is_refused(tmp_path, monkeypatch, content, name,
     assert list(tmp_path.iterdir()) == [rows.path]
 
 
-def test_a_list_column_cannot_go_into_csv(tmp_path):
+def test_a_nested_column_goes_into_csv_as_json(tmp_path):
+    added = {"x": pl.Series([[1, 2], None]), "y": pl.Series([{"a": "b"}, {"a": None}])}
+    write_rows(tmp_path / "out.csv", [(None, added)])
+    assert pl.read_csv(tmp_path / "out.csv").rows() == [
+        ("[1,2]", '{"a":"b"}'),
+        (None, '{"a":null}'),
+    ]
+
+
+def test_a_list_of_bytes_cannot_go_into_csv(tmp_path):
     with pytest.raises(InputError, match=r"cannot write .*nested"):
-        write_rows(tmp_path / "out.csv", [(None, {"x": pl.Series([[1, 2]])})])
+        write_rows(tmp_path / "out.csv", [(None, {"x": pl.Series([[b"1", b"2"]])})])
