@@ -35,6 +35,7 @@ from lpdecide.files.header import (
 )
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
 from lpdecide.files.text_file import MAX_LINE, SAVE_AS_UTF8, format_of, opened, refuse_long_line
+from lpdecide.files.totals import refuse_total_row
 from lpdecide.util.text import quoted
 
 BLOCK = 4_000_000  # characters read at a time
@@ -79,14 +80,20 @@ class Delimited:
         return marks == {","} or ("," in marks and self.separator == ";")
 
     def batches(self, columns: Sequence[str] | None, size: int) -> Iterator[Batch]:
-        source, previous = str(self.path), self.header_row
-        wanted = list(self.columns if columns is None else columns)
-        for rows, frame in self._blocks():
+        previous, last = self.header_row, None
+        for last in self._tables():
             if len(self.columns) == 1:
-                refuse_gaps(source, rows, previous)
-                previous += len(rows)
-            cells = frame[wanted].fill_null("")
-            yield from Batch(cells, (Span(source, rows),), self.notation).split(wanted, size)
+                refuse_gaps(str(self.path), np.asarray(last.spans[0].rows), previous)
+                previous += len(last)
+            yield from last.split(self.columns if columns is None else columns, size)
+        if last is not None:
+            refuse_total_row(last, self._tables)
+
+    def _tables(self) -> Iterator[Batch]:
+        """Every column of each block that has rows."""
+        for rows, frame in self._blocks():
+            if len(rows):
+                yield Batch(frame.fill_null(""), (Span(str(self.path), rows),), self.notation)
 
     @cached_property
     def _quoting(self) -> Quoting:

@@ -18,6 +18,7 @@ from lpdecide.errors import InputError
 from lpdecide.files.cells import are_errors, spreadsheet_error
 from lpdecide.files.header import UNNAMED
 from lpdecide.files.rows import Batch, open_rows
+from lpdecide.files.totals import TOTALS
 from lpdecide.model.quantities import Cells
 from lpdecide.util.axes import refuse_turned_axes
 from lpdecide.util.text import fold, listing, match_name, quoted
@@ -25,7 +26,7 @@ from lpdecide.util.text import fold, listing, match_name, quoted
 MAX_CELLS = 2_000_000
 
 _CLASS_HEADERS = ("class", "true class", "label")
-_TOTALS = ("total", "totals", "grand total", "sum", "all")
+_TOTALS = (*TOTALS, "all")
 _FRACTIONAL = re.compile(r"[+-]?([0-9]*[.,/][0-9]+|[0-9.,]+ ?%)")
 _PRODUCT = re.compile(r"[^*]*[0-9%]\s*\*\s*\w|.*\w\s*\*\s*[0-9.]")
 _INDEX_HEADER = re.compile(rf"{UNNAMED}[0-9]+|index|__index_level_0__")

@@ -28,6 +28,7 @@ from lpdecide.files.header import (
     refuse_rows_above,
 )
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
+from lpdecide.files.totals import refuse_total_row
 from lpdecide.util.text import listing, printable
 
 MAX_CELLS = 20_000_000
@@ -103,6 +104,7 @@ def open_workbook(path: Path, hints: Hints) -> Workbook:
         {name: _series([grid[row][at] for row in filled]) for at, name in enumerate(columns)}
     )
     table = Batch(frame, (Span(str(path), rows),), Notation.of(frame, "."))
+    refuse_total_row(table, lambda: [table])
     return Workbook(path, tuple(top[index]), columns, table, pending)
 
 

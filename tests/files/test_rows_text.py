@@ -67,6 +67,7 @@ def test_every_spelling_reads_as_the_clean_file(tmp_path, form):
         (",name\nr1,Bob\nr2,Ann\n", ("Unnamed: 0", "name"), 2),
         ("x\n0,5\n0,25\n", ("x",), 2),
         ("kind,grade\nnew,c\nold,1\n", ("kind", "grade"), 2),
+        ("damage,cost\nnone,1\nsome,2\ntotal,9\n", ("damage", "cost"), 3),
         ("x,tags\n1,a;b;c\n2,d;e;f\n", ("x", "tags"), 2),
     ],
 )
@@ -93,6 +94,7 @@ def test_the_header_is_found_without_known_names(tmp_path, content, columns, row
         ("y\tx\tz\nd\tc\tc\nclass\t\t\nno\t1\t2\n", "row 2: .* types of the columns"),
         ("Run 1\nlabel,p_a\nString,Number (double)\nno,0.5\n", "row 3: .* types of the col"),
         ("% Iris\n\n@RELATION x\n@attribute p_a real\n@data\n0.5\n", "this is an ARFF file"),
+        ("id;p_a;n\n1;0,5;2\n2;0,25;3\nTotal;0,75;5\n\n", "row 4: this is a row of totals"),
         ("p_a,p_b\n", "a header but no rows"),
         ("", "the file is empty"),
         (" \n\n", "the file is empty"),
