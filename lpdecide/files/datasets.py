@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
@@ -50,18 +51,26 @@ def _unreadable(error: OSError) -> InputError:
     return InputError(f"cannot read {error.filename}: {error.strerror}")
 
 
-def _in_folder(folder: Path) -> tuple[Path, list[Path]]:
-    """pyarrow.dataset would pass over a broken link, and a folder such as ``_day=1``."""
+def _walk(folder: Path) -> Iterator[Path]:
+    """Every file below, by way of links too. pyarrow.dataset passes over a broken link."""
+    root = Path(os.path.realpath(folder))
 
     def refuse(error: OSError) -> None:
         raise _unreadable(error) from error
 
-    files: list[Path] = []
+    def is_repeat(inner: Path) -> bool:
+        """A link such as ``latest`` leads to rows that are read by their own path."""
+        target = Path(os.path.realpath(inner))
+        return target.is_relative_to(root) and target != root / inner.relative_to(folder)
+
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        folders[:] = [name for name in folders if not _is_hidden(name)]
-        files += (Path(parent, name) for name in names if not _is_hidden(name))
+        folders[:] = [n for n in folders if not (_is_hidden(n) or is_repeat(Path(parent, n)))]
+        yield from (Path(parent, name) for name in names if not _is_hidden(name))
+
+
+def _in_folder(folder: Path) -> tuple[Path, list[Path]]:
     parts = []
-    for file in filter(_may_hold_rows, files):
+    for file in filter(_may_hold_rows, _walk(folder)):
         if is_parquet_file(file):
             parts.append(file)
         elif _NUMBERED_PART.fullmatch(file.name):

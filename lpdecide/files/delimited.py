@@ -237,10 +237,13 @@ def _is_in_doubt(frame: pl.DataFrame, text: str, dialect: Dialect) -> bool:
     cells = pl.concat(frame.get_columns()) if dialect.quote else pl.Series(dtype=pl.String)
     if cells.str.contains(r"[\r\n]").any():
         return True
-    if _are_blank(frame.filter(frame[:, -1].is_null())).all():
+    ends_empty = frame[:, -1].is_null()
+    if not ends_empty.any():
         return False
     inside = cells.str.count_matches(dialect.separator, literal=True).sum()
-    return text.count(dialect.separator) - inside != frame.height * (frame.width - 1)
+    if text.count(dialect.separator) - inside == frame.height * (frame.width - 1):
+        return False
+    return not _are_blank(frame.filter(ends_empty)).all()
 
 
 def open_delimited(path: Path, hints: Hints) -> Delimited:

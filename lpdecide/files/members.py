@@ -66,7 +66,7 @@ class Members:
             paths |= named
             taken |= set(named)
             # Text such as [0,10] may also be the name of a group.
-            if sample.schema.get(nest.name) != pl.String:
+            if nest.columns != (nest.name,) or sample[nest.name].dtype != pl.String:
                 shown_as |= {name: [] for name in nest.columns}
             shown_as[nest.columns[0]] += named
         return Members(paths, tuple(name for names in shown_as.values() for name in names))

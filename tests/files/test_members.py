@@ -104,8 +104,9 @@ def test_inner_members_are_named_as_in_json_lines(tmp_path):
 
 
 def test_the_parts_of_a_vector_in_json_lines_can_still_be_named(tmp_path):
-    rows = open_rows(written(tmp_path / "x.jsonl", VECTORS[:1]))
-    assert rows.read(["probability.values.1"]).frame.item() == "0.75"
+    rows = open_rows(written(tmp_path / "x.jsonl", [VECTORS[0], None]))
+    assert "probability.values.1" not in rows.columns
+    assert rows.read(["probability.values.1"]).frame.rows() == [("0.75",), (None,)]
 
 
 @pytest.mark.parametrize(

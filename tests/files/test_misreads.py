@@ -214,10 +214,11 @@ def test_parts_are_known_by_their_content_whatever_their_names(tmp_path, pattern
     assert open_rows(tmp_path / "000001_0").read().frame.rows() == [(1,)]
 
 
-def test_a_linked_folder_is_read_and_a_part_that_cannot_be_is_refused(tmp_path):
+def test_a_linked_folder_is_read_once_and_a_part_that_cannot_be_is_refused(tmp_path):
     part(tmp_path / "table" / "a.parquet", n=[0])
     part(tmp_path / "elsewhere" / "b.parquet", n=[1])
     (tmp_path / "table" / "more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "table" / "again").symlink_to(tmp_path / "table")
     assert open_rows(tmp_path / "table").read().frame["n"].to_list() == [0, 1]
     other = tmp_path / "table" / "000000_0"
     other.symlink_to(tmp_path / "gone")

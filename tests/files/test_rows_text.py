@@ -68,6 +68,7 @@ def test_every_spelling_reads_as_the_clean_file(tmp_path, form):
         ("x\n0,5\n0,25\n", ("x",), 2),
         ("kind,grade\nnew,c\nold,1\n", ("kind", "grade"), 2),
         ("damage,cost\nnone,1\nsome,2\ntotal,9\n", ("damage", "cost"), 3),
+        ("x^2,*,^a$\n1,,3\n", ("x^2", "*", "^a$"), 1),
         ("x,tags\n1,a;b;c\n2,d;e;f\n", ("x", "tags"), 2),
     ],
 )
