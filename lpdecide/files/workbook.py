@@ -20,12 +20,15 @@ from lpdecide.errors import InputError
 from lpdecide.files.formulas import column_number, uncalculated
 from lpdecide.files.header import (
     HEADER_ROWS,
+    SAMPLE_ROWS,
     Hints,
     column_names,
     locate_header,
+    refuse_row_of_types,
     refuse_rows_above,
 )
 from lpdecide.files.row_batch import Batch, Notation, Span, refuse_gaps
+from lpdecide.files.totals import refuse_total_row
 from lpdecide.util.text import listing, printable
 
 MAX_CELLS = 20_000_000
@@ -63,6 +66,10 @@ class Workbook:
     def files(self) -> tuple[Path, ...]:
         return (self.path,)
 
+    @property
+    def sample(self) -> pl.DataFrame:
+        return self.table.frame.head(SAMPLE_ROWS)
+
     def batches(self, columns: Sequence[str] | None, size: int) -> Iterator[Batch]:
         wanted = self.columns if columns is None else columns
         for name in wanted:
@@ -78,6 +85,7 @@ def open_workbook(path: Path, hints: Hints) -> Workbook:
     grid = sheets[sheet]
     top = _top(grid)
     index = locate_header(top, hints) or 0
+    refuse_row_of_types(str(path), top, index)
     refuse_rows_above(str(path), top, index)
     addresses: dict[int, str] = {}
     with _reading(path):
@@ -96,6 +104,7 @@ def open_workbook(path: Path, hints: Hints) -> Workbook:
         {name: _series([grid[row][at] for row in filled]) for at, name in enumerate(columns)}
     )
     table = Batch(frame, (Span(str(path), rows),), Notation.of(frame, "."))
+    refuse_total_row(table, lambda: [table])
     return Workbook(path, tuple(top[index]), columns, table, pending)
 
 
