@@ -21,6 +21,7 @@ Partition = dict[str, str | None]
 _MAGIC = b"PAR1"
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")  # whose first column could be called PAR1
 _NUMBERED_PART = re.compile(r"[^.]*[0-9][^.]*")
+_COPY_ENDINGS = (".bak", ".backup", ".old", ".orig", ".tmp", "~")  # whose rows would count twice
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These formats keep deleted rows in their Parquet files. Each is known by its log.
 _LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
@@ -71,6 +72,8 @@ def _walk(folder: Path) -> Iterator[Path]:
 def _in_folder(folder: Path) -> tuple[Path, list[Path]]:
     parts = []
     for file in filter(_may_hold_rows, _walk(folder)):
+        if file.name.lower().endswith(_COPY_ENDINGS):
+            continue
         if is_parquet_file(file):
             parts.append(file)
         elif _NUMBERED_PART.fullmatch(file.name):

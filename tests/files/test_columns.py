@@ -264,3 +264,11 @@ def test_values_name_what_is_checked_and_what_is_taken_as_true(rows):
 def test_one_outcome_cannot_stand_for_two_actions(rows):
     with pytest.raises(lpd.InputError, match="'y' is given for both 'p', 'q'"):
         lpd.Problem.from_values(rows, gain={"a": "p", "b": "q"}, observed={"p": "y", "q": "y"})
+
+
+def test_a_parquet_list_is_matched_to_the_labels(command, rows):
+    table = pd.DataFrame({"truth": rows.word, "scores": rows[["p", "q"]].to_numpy().tolist()})
+    table.to_parquet("rows.parquet")
+    result = followed(command, "rows.parquet --confidence fitted")
+    assert result["read"]["columns"] == {"late": "scores.0", "punctual": "scores.1"}
+    assert result["value"] == pytest.approx(plain_value(rows))

@@ -187,3 +187,9 @@ def test_the_xlsx_libraries_load_only_for_xlsx():
     code = "import sys, lpdecide.files.sheet, lpdecide.files.writer; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"python_calamine", "xlsxwriter"} & set(loaded)
+
+
+def test_a_backup_copy_in_a_folder_does_not_count_twice(tmp_path):
+    for name in ("part-0.parquet", "part-0.parquet.bak", "part-1"):
+        pl.DataFrame({"p_a": [0.1, 0.7]}).write_parquet(tmp_path / name)
+    assert len(open_rows(tmp_path).read()) == 4
