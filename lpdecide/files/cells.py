@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from lpdecide.errors import InputError
-from lpdecide.util.text import parse_number, quoted
+from lpdecide.util.text import NO_NUMBER, parse_number, quoted
 
 # What sets off the thousands in 1 234,5 and 1'234.5.
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
@@ -26,8 +26,7 @@ _PROOFS = {
 # #N/A, #REF!, #DIV/0! and their kin, also as other languages and LibreOffice export them to CSV.
 _ERROR = r"^\s*(#[¡¿]?[\p{Lu}/0_]{3,12}[!?]|#(N/[ABD]|NV|GETTING_DATA)|Err:5[0-9]{2})\s*$"
 
-# How R, pandas, SQL, SAS, Weka and spreadsheets write that there is no number.
-_ABSENT = r"(?i)^\s*(|na|n/a|#n/a|<na>|-?nan|null|none|\\N|\.|\?)\s*$"
+_ABSENT = rf"(?i)^\s*({'|'.join(map(pl.escape_regex, NO_NUMBER))})\s*$"
 
 _FORMULA = r"'*[=+\-@\t\r]"
 _SIGNED_NUMBER = r"^[+-]([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -110,7 +111,8 @@ class Batch:
         spellings = written.unique(maintain_order=True)
         spelling = written.cast(pl.Enum(spellings)).to_physical().to_numpy()
         distinct: dict[str, int] = {}
-        merged = [distinct.setdefault(name, len(distinct)) for name in self._tidy(spellings)]
+        names = _as_python_prints(self._tidy(spellings), self._column(column).dtype)
+        merged = [distinct.setdefault(name, len(distinct)) for name in names]
         index = np.array(merged, dtype=np.intp)[spelling]
         if "" in distinct:
             raise self._empty_cell(int(np.argmax(index == distinct[""])), written.name)
@@ -119,7 +121,7 @@ class Batch:
         return list(distinct), index
 
     def text(self, column: str) -> pl.Series:
-        """Each row's name, spelt as in `names`, so that it is the same from every format."""
+        """Each row's name, tidied so that it is the same from every format."""
         written = self.written(column)
         text = written
         if not self._column(column).dtype.is_integer():
@@ -159,6 +161,15 @@ class Batch:
 
     def _empty_cell(self, row_index: int, column: str) -> InputError:
         return InputError(f"{self.place(row_index, column)}: the cell is empty; it needs a value")
+
+
+def _as_python_prints(names: pl.Series, dtype: pl.DataType) -> list[str]:
+    """Floats and times, spelt as they are when they come from a frame."""
+    if dtype.is_float():
+        return [repr(float(name)) if "." in name or "e" in name else name for name in names]
+    if dtype == pl.Datetime:
+        return [name and str(datetime.fromisoformat(name)) for name in names]
+    return names.to_list()
 
 
 def refuse_gaps(source: str, rows: NDArray[np.intp], previous: int) -> None:

@@ -20,6 +20,7 @@ from lpdecide.model.quotient import Quotient, depends_on_class, masks_of, parts_
 from lpdecide.model.sources import Scores, require_few
 from lpdecide.model.vocabulary import share
 from lpdecide.util.arrays import Array
+from lpdecide.util.tables import Names
 from lpdecide.util.text import find_name, listing, match_name, printable, quoted
 
 MAX_STRATA = 20_000
@@ -87,7 +88,7 @@ def with_measures(problem: Problem, measures: Sequence[Measure]) -> Problem:
 
 
 def by_rows(problem: Problem, goal: Goal) -> Goal:
-    """Expand each ``COLUMN=*``, and leave out the groups that have fewer than ``min_rows``."""
+    """Expand each ``COLUMN=*``. Leave out the groups with no weight, or under ``min_rows``."""
     remarks = dict.fromkeys(goal.remarks)
 
     @cache
@@ -110,20 +111,33 @@ def by_rows(problem: Problem, goal: Goal) -> Goal:
             few = f"which {'has' if len(names) == 1 else 'have'} under {least:,} rows behind it"
             remarks[f"{printable(measure)} leaves out {listing(names, 30)}, {few}."] = None
 
+    def weightless(column: str) -> Names:
+        assert isinstance(problem.source, Scores)
+        column = problem.features.groups[problem.features.axis(column, "")]
+        if names := problem.source.weightless.get(column, ()):
+            empty = f"{listing(names, 30)}, whose rows all weigh 0"
+            remarks[f"The measures by {quoted(column)} leave out {empty}."] = None
+        return names
+
     def compared(measure: Measure) -> Measure:
-        if not (isinstance(measure, Parity) and measure.min_rows):
+        if not isinstance(measure, Parity):
             return measure
-        measure = replace(measure, left_out=())
+        empty = weightless(measure.by or _default_group(problem, printable(measure)))
+        measure = replace(measure, left_out=empty)
+        if not measure.min_rows:
+            return measure
         names = Quotient.of(problem, measure.changed(prior=(1,) * problem.features.classes)).names
         few = [names[at] for at in np.flatnonzero(too_few(measure, measure.min_rows))]
         remark(measure, measure.min_rows, few, len(names))
-        return replace(measure, left_out=tuple(few))
+        return replace(measure, left_out=(*empty, *few))
 
     def each_value(measure: Measure) -> Iterator[Measure]:
         base, features = measure.base, problem.features
         starred = [column for column, value in base.segment if value == EVERY]
         axes = [features.axes[features.axis(column, printable(measure))] for column in starred]
-        few, combinations = [], list(product(*(axis.values for axis in axes)))
+        empty = {axis.column: set(weightless(axis.column)) for axis in axes}
+        weighed = ([v for v in axis.values if v not in empty[axis.column]] for axis in axes)
+        few, combinations = [], list(product(*weighed))
         for values in combinations:
             segment = tuple((dict(base.segment) | dict(zip(starred, values, strict=True))).items())
             own = measure.changed(segment=segment, min_rows=0) if starred else measure

@@ -55,7 +55,7 @@ class Coded:
             present = np.bincount(steps) > 0
             distinct = (np.flatnonzero(present) + low).astype(column.dtype).tolist()
             return Coded(tuple(distinct), steps if present.all() else (present.cumsum() - 1)[steps])
-        items = column.tolist()
+        items = _python_values(column)
         position = {name: index for index, name in enumerate(dict.fromkeys(items))}
         index = np.fromiter(map(position.__getitem__, items), np.intp, len(items))
         for name, code in position.items():
@@ -63,7 +63,10 @@ class Coded:
                 raise InputError(
                     f"{what}, {row_number(int((index == code).argmax()))}: it is empty"
                 )
-        return Coded(names_of(position, what), index)
+        distinct = list(position)
+        if column.dtype in (np.float16, np.float32):  # Their 0.1 is to stay 0.1.
+            distinct = [float(str(column.dtype.type(name))) for name in distinct]
+        return Coded(names_of(distinct, what), index)
 
     @staticmethod
     def join(parts: Sequence[Coded]) -> Coded:
@@ -81,6 +84,11 @@ class Coded:
                 f"{place(row)}: unknown {kind} {quoted(name)}{hint}; {suggestion(name, known)}"
             )
         return index
+
+
+def _python_values(column: Array) -> list[Any]:
+    """NumPy would give a time in nanoseconds as a whole number."""
+    return (column.astype("M8[us]") if column.dtype == "M8[ns]" else column).tolist()
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol
@@ -18,7 +18,7 @@ from lpdecide.model.sample import Coded, Sample
 from lpdecide.util.arrays import Array, slices, spaced
 from lpdecide.util.parallel import on_threads, on_workers
 from lpdecide.util.tables import Names
-from lpdecide.util.text import listing
+from lpdecide.util.text import listing, tidy
 
 MAX_GROUPS = 2_000
 MAX_LOADED_NUMBERS = 200_000_000
@@ -84,7 +84,8 @@ class Scores:
     ``known`` is the mass of some features, and ``groups`` has the values of each column of names.
     ``titles`` names the columns that gave the label, group and weight, for a rule to find again.
     Rows that were only counted may also keep their `Problem.least_loss` and their `counts`.
-    ``unscored`` rows have no score. ``kept`` marks those of the given rows that have any weight.
+    ``unscored`` rows have no score. ``kept`` marks those of the given rows that have any weight,
+    and ``weightless`` has the values of each column of names that only the other rows show.
     """
 
     parts: Sequence[Any]
@@ -100,6 +101,7 @@ class Scores:
     counted: Array | None = None
     unscored: int = 0
     kept: Array | None = None
+    weightless: Mapping[str, Names] = field(default_factory=dict)
 
     @staticmethod
     def of(sample: Sample, classes: Names) -> Scores:
@@ -126,10 +128,8 @@ class Scores:
         if not found or not found[0]:
             raise InputError("there are no rows, or none has any weight")
         rows, labelled, mass, sums, seen, unscored, is_raw = found
-        groups = {
-            column: tuple(sorted({name for part in seen for name in part[column]}, key=str))
-            for column in seen[0]
-        }
+        values = {column: _values([part[column] for part in seen]) for column in seen[0]}
+        groups = {column: every for column, (every, _) in values.items()}
         sizes = {
             n: Amount(size / rows, below > 0)
             for n, (size, below) in zip(amounts, sums, strict=True)
@@ -138,6 +138,7 @@ class Scores:
         source = Scores(
             parts, load, rows, known, bool(labelled), groups, amounts=sizes, unscored=unscored
         )
+        source = replace(source, weightless={column: own for column, (_, own) in values.items()})
         if not unscored or ((labelled or is_raw) and unscored < rows):
             return source
         # With no label to go by, an unscored row is taken to be like the average scored one.
@@ -320,16 +321,30 @@ def _mass(strata: int, block: Block) -> tuple[Array]:
 
 def _survey(classes: Names, features: Features, sample: Sample) -> tuple[Any, ...]:
     sample.check(classes)
+    seen = {column: _weighed(coded, sample.weights) for column, coded in sample.groups.items()}
     sample = sample.counted()
-    seen = {
-        column: [coded.names[at] for at in np.flatnonzero(np.bincount(coded.index))]
-        for column, coded in sample.groups.items()
-    }
     columns = (sample.as_observed().amounts[name] for name in features.amounts)
     sums = np.array([[np.abs(column).sum(), column.min(initial=0) < 0] for column in columns])
     labelled = sample.labels is not None or bool(sample.outcomes)
     unscored = 0 if sample.unscored is None else int(sample.unscored.sum())
     return len(sample), labelled, features.truth(sample).mass(1), sums, [seen], unscored, sample.raw
+
+
+def _weighed(coded: Coded, weights: Array | None) -> dict[Hashable, bool]:
+    """The names that the rows show, and whether each has any weight."""
+    rows = np.bincount(coded.index)
+    weight = rows if weights is None else np.bincount(coded.index, weights)
+    return {coded.names[at]: bool(weight[at]) for at in np.flatnonzero(rows)}
+
+
+def _values(parts: Sequence[Mapping[Hashable, bool]]) -> tuple[Names, Names]:
+    """A column's values in order, and those with no weight. As in a file, " a" and "a" are one."""
+    names = sorted({name for part in parts for name in part}, key=str)
+    # The shortest spelling of each comes last, and so stays.
+    spelt = {tidy(name): name for name in sorted(names, key=lambda name: -len(str(name)))}
+    weighed = {tidy(name) for part in parts for name, has_weight in part.items() if has_weight}
+    values = tuple(sorted(spelt.values(), key=str))
+    return values, tuple(name for name in values if tidy(name) not in weighed)
 
 
 def counts_in(features: Features, sample: Sample) -> tuple[Array]:

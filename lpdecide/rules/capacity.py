@@ -13,12 +13,13 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.model.measures import Limit
+from lpdecide.model.quantities import times
 from lpdecide.model.quotient import parts_of
 from lpdecide.rules.draws import drawn
 from lpdecide.rules.parts import DEAREST
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import find_name, match_name, printable
+from lpdecide.util.text import find_name, match_name, printable, quoted
 
 _MOST_ROUNDS, _HALVINGS = 200, 64
 
@@ -64,6 +65,11 @@ def _cap(spec: RuleSpec, limit: Limit, context: Array) -> Cap | None:
         return None
     if any(match_name(column, features.groups) is None for column, _ in measure.segment):
         return None
+    if spec.lacks_quantity(measure):
+        raise InputError(
+            f"batch: {printable(limit)} cannot be held, since release 0.2.0 saved this rule "
+            f"without {quoted(measure.name)}; solve and save it again, or decide without batch"
+        )
     quantity = parts_of(measure, spec.classes, spec.payoff)[0]
     if any((table != table[0]).any() for table in quantity.values()):
         return None
@@ -71,13 +77,18 @@ def _cap(spec: RuleSpec, limit: Limit, context: Array) -> Cap | None:
     factors = dict(
         zip(((), *features.factors), [np.ones(context.shape[1]), *context[1:]], strict=True)
     )
-    usage = np.add.reduce([np.outer(t[0], factors[factor][rows]) for factor, t in quantity.items()])
+    column = (
+        measure.weight
+        and features.amounts[find_name(measure.weight, features.amounts, "column", "")]
+    )
+    terms = times(quantity, column).items()
+    usage = np.add.reduce([np.outer(table[0], factors[factor][rows]) for factor, table in terms])
     is_total = measure.kind in ("count", "total")
-    if measure.weight is None:
+    if column is None:
         return Cap(limit, rows, usage, limit.bound if is_total else limit.bound * len(rows))
-    weight = factors[(features.amounts[find_name(measure.weight, features.amounts, "column", "")],)]
+    weight = factors[(column,)]
     room = limit.bound * (weight.sum() / (spec.volume or 1) if is_total else weight[rows].sum())
-    return Cap(limit, rows, usage * weight[rows], room)
+    return Cap(limit, rows, usage, room)
 
 
 def _within_budgets(chosen: Array, costs: Array, draws: Array, caps: list[Cap]) -> Array:

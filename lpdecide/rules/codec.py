@@ -33,7 +33,8 @@ MAX_BYTES = 500_000_000
 def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
     spec, goal = rule.spec, rule.spec.goal
     kind, fields = kinds.encoded(rule)
-    features = spec.features
+    features, others = spec.features, spec.payoff.others
+    tabled = {name: own for name, own in others.items() if {(), *features.factors} >= set(own)}
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -42,8 +43,8 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
         "actions": spec.actions,
         "amounts": features.amounts,
         "factors": [list(factor) for factor in features.factors],
-        "strata": [vars(axis) for axis in features.axes],
-        "quantities": {name: features.table(own) for name, own in spec.payoff.others.items()},
+        "strata": [vars(axis) | {"values": stored.spelt(axis.values)} for axis in features.axes],
+        "quantities": {name: features.table(own) for name, own in tabled.items()},
         "volume": spec.volume,
         "raw": spec.inputs.raw,
         "missing": spec.inputs.missing,
@@ -59,6 +60,12 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
         "priced_loss": rule.priced,
         **fields,
     }
+    if len(tabled) < len(others):
+        document["other_quantities"] = {
+            name: [{"factor": list(factor), "table": table} for factor, table in own.items()]
+            for name, own in others.items()
+            if name not in tabled
+        }
     if rule.charges:
         document["charges"] = [{"for": name, "loss": table} for name, table in rule.charges]
     if rule.fitted is not None:
@@ -118,12 +125,11 @@ def _rule(document: dict[str, Any]) -> RuleParts:
 
     is_loss = "loss" in document
     others = {name: quantity(table) for name, table in dict(document["quantities"]).items()}
+    for name, terms in dict(document.get("other_quantities", {})).items():
+        others[name] = _by_factor(terms, features, len(actions))
     payoff = Payoff(actions, quantity(document["loss" if is_loss else "gain"]), is_loss, others)
     settings = {key: document[key] for key in ("objective", "limits", "prior_range", "confidence")}
     goal = read_goal(Goal(), classes, **settings)
-    for measure in goal.measures:
-        parts_of(measure.base, classes, payoff)
-        features.within(measure.base.segment, "limits")
     prior, volume = document["prior"], document["volume"]
     prior = None if prior is None else stored.probabilities(prior, len(classes))
     volume = None if volume is None else float(stored.array(volume))
@@ -134,6 +140,10 @@ def _rule(document: dict[str, Any]) -> RuleParts:
     scores = stored.titles(document.get("scores", []), len(classes))
     inputs = Inputs(raw, observed, scores=scores, missing=missing)
     spec = RuleSpec(classes, payoff, features, goal, prior, titles, volume, inputs)
+    for measure in goal.measures:
+        if not spec.lacks_quantity(measure):
+            parts_of(measure.base, classes, payoff)
+        features.within(measure.base.segment, "limits")
     priced = stored.array(document["priced_loss"], *spec.shape)
     charges = tuple(
         (str(own["for"]), stored.array(own["loss"], *spec.shape))
@@ -141,6 +151,17 @@ def _rule(document: dict[str, Any]) -> RuleParts:
     )
     fitted = Fitted.stored(document["fitted"], spec) if "fitted" in document else None
     return RuleParts(spec, priced, *kinds.decoded(spec, document), charges, fitted)
+
+
+def _by_factor(terms: Any, features: Features, actions: int) -> Quantity:
+    """A quantity with products of amounts that are not among the rule's factors."""
+    quantity = {
+        tuple(term["factor"]): stored.array(term["table"], features.classes, actions)
+        for term in terms
+    }
+    if not quantity or not all(map(set(features.amounts).issuperset, quantity)):
+        raise ValueError("a quantity has no terms, or reads a column that is no amount")
+    return quantity
 
 
 def _from_version_1(document: dict[str, Any], group_column: str) -> dict[str, Any]:

@@ -25,7 +25,8 @@ Fields = Mapping[str, Any]
 def encoded(rule: RuleParts) -> tuple[str, Fields]:
     match rule.reader, rule.form:
         case NameReader(names, weights), Lookup(matrix):
-            return "table", {"measurements": names, "matrix": matrix, "weights": weights}
+            spelt = stored.spelt(names)
+            return "table", {"measurements": spelt, "matrix": matrix, "weights": weights}
         case ScoreReader(curves=curves), StepFunction(steps):
             listed = [
                 {"thresholds": own.cuts, "shares": own.matrix, "calibration": curve}
@@ -137,9 +138,10 @@ def _of_argmin(spec: RuleSpec, argmin: Argmin) -> Fields:
     if argmin.exceptions is not None:
         rows, chosen = argmin.exceptions
         fields["exceptions"] = {"rows": rows.x, "groups": rows.strata, "actions": chosen}
+    groups = stored.spelt(spec.groups)
     ties = [
         {
-            **({"group": spec.groups[stratum]} if spec.groups and spec.has_plain_groups else {}),
+            **({"group": groups[stratum]} if groups and spec.has_plain_groups else {}),
             **({} if spec.has_plain_groups else {"stratum": stratum}),
             "between": [spec.actions[action] for action in actions],
             "mixture": [{"weight": weight, **of_breaker(way)} for weight, way in mixture],

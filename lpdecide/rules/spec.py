@@ -11,11 +11,12 @@ from lpdecide.errors import InputError
 from lpdecide.model.features import Features
 from lpdecide.model.goal import AVERAGE, Goal
 from lpdecide.model.inputs import Inputs
+from lpdecide.model.measures import Measure
 from lpdecide.model.payoff import Payoff
 from lpdecide.model.problem import Problem
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
-from lpdecide.util.text import listing
+from lpdecide.util.text import listing, match_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,12 @@ class RuleSpec:
         )
         titles = getattr(problem.source, "titles", {})
         # A quantity that no limit names may need columns that the rule does not read.
-        known = {(), *problem.features.factors}
-        others = {name: own for name, own in problem.payoff.others.items() if known >= set(own)}
+        read = set(problem.features.amounts)
+        others = {
+            name: own
+            for name, own in problem.payoff.others.items()
+            if all(map(read.issuperset, own))
+        }
         payoff, prior = replace(problem.payoff, others=others), problem.stated_prior
         features, given = problem.features, problem.inputs
         observed = {name: came for name, came in given.observed.items() if name in features.amounts}
@@ -51,6 +56,12 @@ class RuleSpec:
     @property
     def actions(self) -> Names:
         return self.payoff.actions
+
+    def lacks_quantity(self, measure: Measure) -> bool:
+        """Release 0.2.0 did not save a quantity that was measured only with a ``weight``."""
+        base, known = measure.base, [*self.payoff.others, "gain", "loss"]
+        is_weighted = base.kind in ("mean", "total") and base.weight is not None
+        return is_weighted and match_name(base.name, known) is None
 
     @cached_property
     def groups(self) -> Names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,15 @@ def names(value: Any, place: str) -> Names:
     if not isinstance(value, list):
         raise ValueError(f"{place} is not a list")
     return names_of(value, place)
+
+
+def spelt(values: Names) -> Names:
+    """A column's values for JSON. Any that it cannot hold, such as a date, is saved as its text."""
+
+    def is_plain(value: Any) -> bool:
+        return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int)
+
+    return tuple(value if is_plain(value) else str(value) for value in values)
 
 
 def titles(value: Any, classes: int) -> tuple[str | None, ...]:

@@ -8,6 +8,9 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
@@ -18,6 +21,12 @@ MAX_NUMBER_LENGTH = 200
 
 _DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _NUMBER = re.compile(rf"([+-]?{_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
+# Numbers and times as programs write them. Codes such as 01 and 12E3 are neither.
+_WRITTEN_NUMBER = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+|,0+)?|[1-9](\.[0-9]+)?e[+-]?[0-9]{1,3})")
+_WRITTEN_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9:.+z-]+)?")
+
+# How R, pandas, SQL, SAS, Weka and spreadsheets write that there is no number, in lower case.
+NO_NUMBER = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n", ".", "?")
 
 
 def parse_number(value: object, place: str) -> float:
@@ -105,9 +114,30 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     return f"choose from {listing(folded.values())}" if folded else "there are none"
 
 
+def tidy(name: object) -> str:
+    """A name without the differences that cannot be seen: outer spaces, composed accents."""
+    return unicodedata.normalize("NFC", str(name)).strip()
+
+
 def fold(name: object) -> str:
-    """A name without the differences that typing makes: case, outer spaces, composed accents."""
-    return unicodedata.normalize("NFC", str(name)).strip().casefold()
+    """A name without the differences that typing makes: those of `tidy`, and case."""
+    return tidy(name).casefold()
+
+
+def value_of(name: object) -> Decimal | datetime | str:
+    """The number or time that a name spells, or else its folded text.
+
+    True is 1, a date is its midnight, and a time that has a zone is given in UTC.
+    """
+    text = fold(name)
+    text = {"false": "0", "true": "1"}.get(text, text)
+    if _WRITTEN_NUMBER.fullmatch(text):
+        return Decimal(text.replace(",", "."))
+    if _WRITTEN_TIME.fullmatch(text):
+        with suppress(ValueError, OverflowError):
+            time = datetime.fromisoformat(text.upper())
+            return time.astimezone(UTC) if time.tzinfo else time
+    return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text)
 
 
 def natural_order(path: Path) -> list[list[str | int]]:
@@ -120,8 +150,9 @@ def natural_order(path: Path) -> list[list[str | int]]:
 def match_name(name: object, known: Sequence[Hashable]) -> int | None:
     """The position of ``name`` among ``known``, or None when no single one is meant.
 
-    The same text wins. Failing that, case and outer spaces are ignored, and then a spreadsheet's
-    ``1.0`` or ``TRUE`` finds ``1``. The text ``01`` never finds ``1``.
+    The same text wins. Failing that, outer spaces and then case are ignored. Last, a number or a
+    time finds its equal: ``1.0`` or ``TRUE`` finds ``1``, and ``1e-05`` finds ``0.00001``.
+    The text ``01`` never finds ``1``.
     """
     # The first way of `match_names`, without its table.
     texts = list(map(str, known))
@@ -132,24 +163,19 @@ def match_names(names: Iterable[object], known: Sequence[Hashable]) -> list[int 
     """`match_name` for many names, in time that grows only with the lengths of the two lists."""
 
     @cache
-    def positions(key: Callable[[object], str]) -> dict[str, int | None]:
-        found: dict[str, int | None] = {}
+    def positions(key: Callable[[object], Hashable]) -> dict[Hashable, int | None]:
+        found: dict[Hashable, int | None] = {}
         for index, text in enumerate(map(key, known)):
             found[text] = None if text in found else index
         return found
 
     def match(name: object) -> int | None:
-        for key in (str, fold, _as_whole_number):
+        for key in (str, tidy, fold, value_of):
             if (text := key(name)) in positions(key):
                 return positions(key)[text]
         return None
 
     return list(map(match, names))
-
-
-def _as_whole_number(name: object) -> str:
-    text = fold(name)
-    return {"false": "0", "true": "1"}.get(text) or re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text)
 
 
 def find_name(name: object, known: Sequence[Hashable], kind: str, place: str) -> int:
