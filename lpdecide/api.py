@@ -24,10 +24,12 @@ from lpdecide.results.evaluation import Evaluation, evaluated, on_unlabelled
 from lpdecide.results.solution import Solution
 from lpdecide.rules.baseline import as_rule
 from lpdecide.rules.fitted import Fitted
+from lpdecide.rules.precision import in_either_precision
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer, Fit, Unmet
 from lpdecide.solvers.conflict import explained
+from lpdecide.solvers.lone_draws import without_lone_draws
 from lpdecide.solvers.rows import best_rule, information
 from lpdecide.solvers.scan import needs_scan
 from lpdecide.util.arrays import Array
@@ -142,8 +144,10 @@ class Solver:
             if error.proved:
                 raise explained(problem, replace(goal, confidence=FITTED), fit, error) from None
             raise _not_found(problem, goal, error) from None
+        answer = without_lone_draws(problem, goal, answer)
         fitted = fitted and replace(fitted, tally=answer.tally)
         rule = replace(answer.rule, spec=RuleSpec.of(problem, goal), fitted=fitted)
+        rule = replace(rule, form=in_either_precision(rule, problem.source))
         answer = replace(answer, rule=rule)
         if not answer.relaxed and (not past or len(past[-1]) == len(answer.duals)):
             past[:] = [*past[-1:], answer.duals]

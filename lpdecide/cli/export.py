@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from lpdecide.cli.options import score_columns
-from lpdecide.cli.output import say_exactly
+from lpdecide.cli.output import complain, say_exactly
 
 
 def export(
@@ -28,14 +28,18 @@ def export(
     to
         The language.
     dialect
-        Such as postgres, duckdb or sqlite.
+        Such as postgres, duckdb, sqlite, mysql or spark.
     table
         The table of rows, or schema.table.
     draw
-        A column of uniform numbers in [0, 1), which a rule that draws needs.
+        A column of uniform numbers in [0, 1), for a rule that draws on more than lone rows.
     score
         CLASS=COLUMN, if the table does not name the scores as the fitted rows did.
     """
     from lpdecide.rules.rule import load_rule
+    from lpdecide.rules.undrawn import NOTE
 
-    say_exactly(load_rule(rule).to_sql(table, dialect, draw, score_columns(score) or None))
+    loaded = load_rule(rule)
+    say_exactly(loaded.to_sql(table, dialect, draw, score_columns(score) or None))
+    if loaded.sides is not None and not draw:
+        complain(NOTE)

@@ -22,13 +22,12 @@ from lpdecide.model.sample import Sample
 from lpdecide.rules.calibration import design
 from lpdecide.rules.forms import StepFunction
 from lpdecide.rules.rule import Rule
+from lpdecide.solvers.lone_draws import most_lone_rows
 from lpdecide.util.arrays import Array
 
 # Each class is cut into about this many runs, and into fewer where there are many strata.
 _RUNS, _LEAST_RUNS, _ALL_RUNS = 50, 6, 1_000
 _MOST_POINTS = 20_000
-# Rows with one score are a tie that draws, if they are more than one and a tenth of the noise.
-_TIE_IN_ROOTS = 0.05
 # Keeps the runs in order where the calibration is flat.
 _TRACE = 1e-6
 
@@ -91,7 +90,7 @@ class Cutoffs:
             # likelier.
             order = np.lexsort([own[0] - own[1] for own in (self.problem.loss, table)])
             pieces = shapes.cut_inside_runs(runs.sum(axis=1), shapes.in_order(runs, matrix), order)
-            least_tie = (1 + _TIE_IN_ROOTS * np.sqrt(curve.below[-1] * unit)) / unit
+            least_tie = most_lone_rows(curve.below[-1] * unit) / unit
             if goal.deterministic:
                 pieces, least_tie = shapes.without_draws(pieces, runs, order), np.inf
             edges, matrix = shapes.on_scores(pieces, curve.below, least_tie)

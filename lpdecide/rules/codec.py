@@ -22,6 +22,7 @@ from lpdecide.rules import kinds, stored
 from lpdecide.rules.fitted import Fitted
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.spec import RuleSpec
+from lpdecide.rules.undrawn import stored_sides, ties_of
 from lpdecide.util.atomic import write_text
 from lpdecide.util.text import find_name, printable, quoted, read_document
 
@@ -70,6 +71,8 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
         document["charges"] = [{"for": name, "loss": table} for name, table in rule.charges]
     if rule.fitted is not None:
         document["fitted"] = rule.fitted.written()
+    if rule.sides is not None:
+        document["sides"] = [rule.sides[tie] for tie in ties_of(rule.form)]
     write_text(path, _laid_out(document) + "\n")
 
 
@@ -150,7 +153,9 @@ def _rule(document: dict[str, Any]) -> RuleParts:
         for own in document.get("charges", ())
     )
     fitted = Fitted.stored(document["fitted"], spec) if "fitted" in document else None
-    return RuleParts(spec, priced, *kinds.decoded(spec, document), charges, fitted)
+    reader, form = kinds.decoded(spec, document)
+    sides = stored_sides(document["sides"], form, len(actions)) if "sides" in document else None
+    return RuleParts(spec, priced, reader, form, charges, fitted, sides)
 
 
 def _by_factor(terms: Any, features: Features, actions: int) -> Quantity:

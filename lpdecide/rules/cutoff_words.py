@@ -13,7 +13,7 @@ from lpdecide import tolerances as tol
 from lpdecide.core.steps import Steps
 from lpdecide.rules import words
 from lpdecide.rules.cutoffs import Scale, steps_along
-from lpdecide.rules.forms import StepFunction
+from lpdecide.rules.forms import Mixture
 from lpdecide.rules.parts import RuleParts
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
@@ -82,12 +82,19 @@ def _spans(
     return [f"{where}: {words.mix(shares, actions)}" for where, shares in found]
 
 
+def _blur(rule: RuleParts) -> float:
+    """The share of a score within which cuts are the two ends of one tie."""
+    if not isinstance(rule.form, Mixture):
+        return 0.0
+    levels = (level for part in rule.form.components for level in part.argmin.levels)
+    return 10 * max(tol.TIE, *(level.tolerance for level in levels))
+
+
 def lines(rule: RuleParts, scale: Scale, most: int) -> list[str]:
     """For a rule that reads no other number."""
     spec, title = rule.spec, shown(scale.title)
     each = steps_along(rule, scale, range(min(spec.shape[0], most + 1)))
-    blur = 0.0 if isinstance(rule.form, StepFunction) else 10 * tol.TIE
-    marks = [marks_of(steps, scale, blur) for steps in each]
+    marks = [marks_of(steps, scale, _blur(rule)) for steps in each]
     inner = [mark for own in marks for mark in own if float(mark.text) not in scale.ends]
     sides = Counter(mark.side for mark in inner if mark.side)
     side = max(sides, key=sides.__getitem__, default="above")
@@ -116,7 +123,11 @@ def at_amounts(rule: RuleParts, scale: Scale, amounts: Sequence[float], most: in
 
     def spans(stratum: int, at: int) -> str:
         steps = each[at][stratum]
-        marks = [m for m in marks_of(steps, scale, tol.PRINTED) if (m.below != m.above).any()]
+        marks = [
+            m
+            for m in marks_of(steps, scale, max(tol.PRINTED, _blur(rule)))
+            if (m.below != m.above).any()
+        ]
         marks = [mark for mark in marks if float(mark.text) not in scale.ends]
         if not marks:
             usual = steps.shares(np.array([np.mean(scale.ends) + 0.123]))[:, 0]

@@ -163,7 +163,7 @@ def _per_unit(spec: RuleSpec, limit: str, charge: Array) -> str:
     if (at := match_name(measure.base.name, names)) is None:
         return ""
     used = spec.features.table(spec.payoff.others[names[at]])
-    if used.shape != charge.shape[1:]:
+    if used.shape != charge.shape[1:] or not used.any():
         return ""
     price = (charge[0] * used).sum() / (used * used).sum()
     fits = np.allclose(charge, price * used, rtol=tol.PRINTED, atol=0)

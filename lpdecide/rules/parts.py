@@ -9,6 +9,7 @@ from lpdecide.rules.fitted import Fitted
 from lpdecide.rules.forms import Form
 from lpdecide.rules.readers import Reader
 from lpdecide.rules.spec import RuleSpec
+from lpdecide.rules.undrawn import Sides
 from lpdecide.util.arrays import Array, ReadOnly
 from lpdecide.util.tables import Names
 
@@ -20,6 +21,7 @@ class RuleParts(ReadOnly):
     """``priced`` is the Lagrangian cost table. It says which rows gain most from an action.
 
     ``charges`` splits it into the objective's part and that of each priced limit, by name.
+    If the rule draws on lone rows only, ``sides`` has actions for them that keep its limits.
     """
 
     spec: RuleSpec
@@ -28,6 +30,7 @@ class RuleParts(ReadOnly):
     form: Form
     charges: tuple[tuple[str, Array], ...] = ()
     fitted: Fitted | None = None
+    sides: Sides | None = None
 
     @property
     def actions(self) -> Names:

@@ -146,9 +146,10 @@ class Rule(RuleParts):
         table : str
             Its name, or ``schema.name``.
         dialect : str
-            Such as ``postgres``, ``duckdb`` or ``sqlite``; any that sqlglot writes.
+            Such as ``postgres``, ``duckdb``, ``sqlite``, ``mysql`` or ``spark``.
         draw : str
-            A column of uniform numbers in [0, 1), which a rule that draws needs.
+            A column of uniform numbers in [0, 1), which a rule that draws needs. One that draws
+            on lone rows only does without: they take the side that keeps the limits.
         columns : dict {class: column}
             The score columns, if the table does not name them as the fitted rows did.
 

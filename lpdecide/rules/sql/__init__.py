@@ -1,14 +1,13 @@
-"""A rule as one SELECT. sqlglot quotes every name, and writes each dialect."""
+"""A rule as one query. sqlglot quotes every name, and writes each dialect."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.dialects import Dialects
 
 from lpdecide.densities.reader import NumberReader
 from lpdecide.errors import InputError
@@ -17,31 +16,27 @@ from lpdecide.rules import cutoffs
 from lpdecide.rules.forms import Lookup, Mixture, StepFunction
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import NameReader, ScoreReader
+from lpdecide.rules.sql import groups, query
 from lpdecide.rules.sql import terms as sql
+from lpdecide.rules.sql.cells import as_number, is_number
 from lpdecide.rules.sql.choice import Chooser
-from lpdecide.rules.sql.row import Row, as_number, is_number, matches
+from lpdecide.rules.sql.dialects import Dialect
+from lpdecide.rules.sql.row import Row
 from lpdecide.rules.sql.terms import Names, Sql
+from lpdecide.rules.undrawn import NOTE, with_sides
 from lpdecide.util.tables import Names as ActionNames
-from lpdecide.util.text import find_name, fold
 
-# These can leave columns out of a *. The others work out a row's values in a subquery of its own.
-_WITH_EXCEPT = ("duckdb", "bigquery", "snowflake", "databricks", "clickhouse")
-# These would otherwise write each value out again wherever it is used.
-_MATERIALIZED = ("postgres", "sqlite")
 # Nearer to 1 than this, the second of two score columns has lost digits that the first still has.
 _NEAR_1 = 1 - 1e-4
 
 
 def to_sql(
-    rule: RuleParts, table: str, dialect: str, draw: str | None, columns: Mapping[Any, str] | None
+    rule: RuleParts, table: str, language: str, draw: str | None, columns: Mapping[Any, str] | None
 ) -> str:
-    known = [own.value for own in Dialects if own.value]
-    dialect = known[
-        find_name(
-            {"postgresql": "postgres"}.get(fold(dialect), dialect), known, "dialect", "export"
-        )
-    ]
-    names = Names()
+    dialect, names = Dialect.named(language), Names()
+    note = ""
+    if not draw and rule.sides is not None:
+        rule, note = replace(rule, form=with_sides(rule.form, rule.sides)), f"/* {NOTE} */\n"
     chooser = Chooser(_literals(rule.actions), names, partial(_draw, draw, dialect), dialect)
     unscored: list[tuple[Sql, Sql]] = []
     if isinstance(reader := rule.reader, ScoreReader):
@@ -53,48 +48,9 @@ def to_sql(
         raise InputError("export: this rule reads a column called measurement, and no scores")
     else:
         action, checks = _on_measurement(rule, chooser)
-    source = _table(table)
-    star: dict[str, Any] = {}
-    if dialect in _WITH_EXCEPT:
-        for stage in names.stages:
-            source = exp.Subquery(this=_select([exp.Star(), *stage], source), alias=_alias(sql.ROW))
-        star = {"except_": [exp.column(own.alias) for stage in names.stages for own in stage]}
-    elif names.stages:
-        action = _in_subquery(action, names, dialect in _MATERIALIZED)
-    decided = sql.case([*unscored, (sql.every(checks), action)]) if checks else action
-    every = exp.Column(this=exp.Star(**star), table=exp.to_identifier(sql.ROW))
-    select = _select([every, exp.Alias(this=decided, alias=sql.identifier("action"))], source)
-    return select.sql(dialect, pretty=True)
-
-
-def _select(columns: list[Any], source: Sql | None) -> exp.Select:
-    return exp.Select(expressions=columns, from_=source and exp.From(this=source))
-
-
-def _alias(name: str) -> exp.TableAlias:
-    return exp.TableAlias(this=exp.to_identifier(name))
-
-
-def _table(name: str) -> Sql:
-    if not name:
-        raise InputError("export: the table needs a name")
-    parts = name.split(".") if re.fullmatch(r"[\w-]+(\.[\w-]+){1,2}", name) else [name]
-    named = zip(("this", "db", "catalog"), map(sql.identifier, reversed(parts)), strict=False)
-    return exp.Table(**dict(named), alias=_alias(sql.ROW))
-
-
-def _in_subquery(action: Sql, names: Names, materialized: bool) -> Sql:
-    source, stages = None, []
-    for number, stage in enumerate(names.stages):
-        select, name = (
-            _select([*[exp.Star()] * bool(number), *stage], source),
-            f"lpdecide_stage_{number}",
-        )
-        stages.append(exp.CTE(this=select, alias=_alias(name), materialized=materialized or None))
-        source = exp.Table(this=exp.to_identifier(name))
-    select = _select([action], source)
-    select.set("with_", exp.With(expressions=stages))
-    return exp.Subquery(this=select)
+    decided = sql.case([(sql.every(checks), action), *unscored]) if checks else action
+    select = query.select(table, decided, names, checks, dialect)
+    return note + select.sql(dialect.name, pretty=True)
 
 
 def _literals(actions: ActionNames) -> list[Sql]:
@@ -104,17 +60,14 @@ def _literals(actions: ActionNames) -> list[Sql]:
     return [sql.text(str(action)) for action in actions]
 
 
-def _draw(name: str | None, dialect: str) -> Sql:
+def _draw(name: str | None, dialect: Dialect) -> Sql:
     if not name:
         raise InputError(
             "this rule draws at random on some rows; name a column of uniform numbers in [0, 1) "
             "with --draw (in Python, draw=), or solve with deterministic: true"
         )
-    return (
-        sql.case([(is_number(name, dialect), as_number(name))])
-        if dialect == "sqlite"
-        else as_number(name)
-    )
+    number = as_number(name, dialect)
+    return sql.case([(is_number(name, dialect), number)]) if dialect.bad_text == "zero" else number
 
 
 def _titles(
@@ -140,7 +93,7 @@ def _on_row(rule: RuleParts, row: Row, chooser: Chooser) -> Sql:
         each = cutoffs.steps_along(rule, scale, range(rule.spec.shape[0]))
         is_blurred = scale.kind == "second" and any((own.cuts > _NEAR_1).any() for own in each)
         if isinstance(rule.form, StepFunction) or not is_blurred:
-            point = as_number(scale.title) if scale.kind == "value" else row.normalised[-1]
+            point = row.in_table(scale.title) if scale.kind == "value" else row.inline_score
             return sql.number(
                 sql.picked(row.inline_stratum, [chooser.of_steps(point, own) for own in each])
             )
@@ -152,10 +105,12 @@ def _on_measurement(rule: RuleParts, chooser: Chooser) -> tuple[Sql, list[Sql]]:
     match rule.reader, rule.form:
         case NameReader(measurements), Lookup(matrix):
             chooser.names.spend(len(matrix))
-            tests = matches("measurement", measurements)
-            return sql.case(zip(tests, map(chooser.of_shares, matrix), strict=True)), []
+            at = groups.position("measurement", measurements, chooser.dialect)
+            actions = ((sql.number(n), chooser.of_shares(own)) for n, own in enumerate(matrix))
+            return sql.case(actions, of=at), []
         case NumberReader(kind="intervals" | "counts" as kind), StepFunction((steps,)):
-            point, checks = as_number("measurement"), [is_number("measurement", chooser.dialect)]
+            point = as_number("measurement", chooser.dialect)
+            checks = [is_number("measurement", chooser.dialect)]
             if kind == "counts":
                 checks.append(sql.binary(exp.EQ, point, exp.Round(this=point)))
             return chooser.of_steps(point, steps), checks

@@ -11,7 +11,9 @@ from sqlglot import exp
 from lpdecide.core.argmin import Argmin, Breaker, Level
 from lpdecide.core.steps import Steps
 from lpdecide.rules.forms import Mixture
+from lpdecide.rules.sql import cells
 from lpdecide.rules.sql import terms as sql
+from lpdecide.rules.sql.dialects import Dialect
 from lpdecide.rules.sql.row import Row
 from lpdecide.rules.sql.terms import Names, Sql, Value
 from lpdecide.util.arrays import Array
@@ -29,7 +31,7 @@ class Chooser:
     actions: Sequence[Sql]
     names: Names
     draw: Callable[[], Sql]
-    dialect: str
+    dialect: Dialect
 
     def of_shares(self, shares: Array) -> Sql:
         return self.drawn({int(at): float(shares[at]) for at in np.flatnonzero(shares)})
@@ -55,22 +57,7 @@ class Chooser:
         return sql.case([(is_draw, sql.case(branches, self.actions[last]))])
 
     def exact(self, value: Value) -> Sql:
-        """SQLite can misread a decimal by one float, so it gets a quotient of whole numbers."""
-        if isinstance(value, Sql) or self.dialect != "sqlite" or value % 1 == 0:
-            return sql.number(value)
-        digits, _, power = f"{value:.14e}".partition("e")
-        whole = digits.rstrip("0").replace(".", "")
-        places = len(whole.lstrip("-")) - 1 - int(power)
-        if float(f"{value:.14e}") == value and places <= 18:
-            top, bottoms = int(whole), [10**places]
-        else:
-            top, bottom = float(value).as_integer_ratio()
-            many, rest = divmod(bottom.bit_length() - 1, 62)
-            bottoms = [2**rest, *[2**62] * many]
-        found: Sql = sql.as_double(exp.Literal.number(top))
-        for bottom in bottoms:
-            found = exp.Div(this=found, expression=exp.Literal.number(bottom), typed=True)
-        return exp.Paren(this=found)
+        return cells.exact(value, self.dialect)
 
     def share(self, value: Value) -> Sql:
         """As a float, where a database would do exact arithmetic on decimals."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
 from itertools import product
 from math import prod
@@ -15,63 +13,21 @@ from sqlglot import exp
 from lpdecide import tolerances as tol
 from lpdecide.rules.calibration import Calibration, Input, Logits
 from lpdecide.rules.readers import ScoreReader
+from lpdecide.rules.sql import cells, groups
 from lpdecide.rules.sql import terms as sql
+from lpdecide.rules.sql.cells import is_number
+from lpdecide.rules.sql.dialects import Dialect
 from lpdecide.rules.sql.terms import Names, Sql, Value
-from lpdecide.util.tables import MAX_MAGNITUDE
 
 # PostgreSQL stops at an underflow, so a probability that is not 0 is kept from getting smaller.
 _LEAST_PROBABILITY, _LEAST_EXPONENT = 1e-250, -570.0
-_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
-
-
-def as_number(name: str) -> Sql:
-    return sql.as_double(sql.column(name))
-
-
-def is_number(
-    name: str, dialect: str, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE
-) -> Sql:
-    """SQLite casts any text to 0, but compares it with a number as text."""
-    within = sql.between(as_number(name), low, high)
-    if dialect != "sqlite":
-        return within
-    return sql.every([sql.binary(exp.EQ, sql.column(name), as_number(name)), within])
-
-
-def _as_text(name: str) -> Sql:
-    return exp.Trim(this=exp.Cast(this=sql.column(name), to=exp.DataType.build("text")))
-
-
-def _spellings(value: Hashable) -> list[str]:
-    """As LOWER may give it, which in SQLite knows no accents. 1, 1.0 and true are one value."""
-    name = str(value).strip()
-    found = [
-        name.lower(),
-        *(x.translate(_ASCII_LOWER) for x in (name, name.upper(), name.capitalize())),
-    ]
-    whole = {"false": "0", "true": "1"}.get(name.lower()) or re.sub(r"\.0+$", "", name)
-    if re.fullmatch("-?[0-9]+", whole):
-        found += [whole, f"{whole}.0", *{"0": ["false"], "1": ["true"]}.get(whole, [])]
-    return list(dict.fromkeys(found))
-
-
-def matches(name: str, values: Sequence[Hashable]) -> list[Sql]:
-    """For each value, whether the column holds it. Case counts only where two values need it."""
-    spellings = list(map(_spellings, values))
-    uses = Counter(own for each in spellings for own in each)
-    return [
-        exp.In(this=exp.Lower(this=_as_text(name)), expressions=list(map(sql.text, own)))
-        if all(uses[x] == 1 for x in own)
-        else sql.binary(exp.EQ, _as_text(name), sql.text(str(value).strip()))
-        for value, own in zip(values, spellings, strict=True)
-    ]
 
 
 class Row:
     """``titles`` has the column of each score, or None for the one that two classes leave out."""
 
     def __init__(
-        self, reader: ScoreReader, titles: Sequence[str | None], dialect: str, names: Names
+        self, reader: ScoreReader, titles: Sequence[str | None], dialect: Dialect, names: Names
     ) -> None:
         self.reader, self.titles, self.dialect, self.names = reader, titles, dialect, names
         self.axes = reader.features.visible.axes
@@ -79,18 +35,12 @@ class Row:
 
     @property
     def is_unscored(self) -> Sql:
-        tests = [
-            exp.Not(
-                this=exp.Paren(
-                    this=exp.Coalesce(
-                        this=is_number(title, self.dialect), expressions=[exp.false()]
-                    )
-                )
-            )
-            for title in self.titles
-            if title is not None
-        ]
-        return sql.some(tests)
+        """Whether a score is absent, and every other is absent or a number."""
+        given = [title for title in self.titles if title is not None]
+        absent = [cells.is_absent(title, self.dialect) for title in given]
+        pairs = zip(given, absent, strict=True)
+        readable = [sql.some([is_number(title, self.dialect), own]) for title, own in pairs]
+        return sql.every([sql.some(absent), *readable]) if given[1:] else absent[0]
 
     @property
     def checks(self) -> list[Sql]:
@@ -104,56 +54,67 @@ class Row:
             )
             found = [is_number(title, self.dialect, -tol.DIFFERENCED, 1 + room) for title in given]
             found += (
-                [sql.between(sql.added(map(as_number, given)), 1 - room, 1 + room)]
+                [sql.between(sql.added(map(self.in_table, given)), 1 - room, 1 + room)]
                 if given[1:]
                 else []
             )
         found += [is_number(name, self.dialect) for name in self.reader.columns[0]]
-        for axis, tests in zip(self.axes, self._matches, strict=True):
-            is_named = sql.binary(exp.NEQ, _as_text(axis.column), sql.text(""))
-            found.append(is_named if axis.others else sql.some(tests))
-        return found
+        return [*found, *(exp.Not(this=sql.is_null(own)) for own in self.positions)]
 
-    @cached_property
-    def _matches(self) -> list[list[Sql]]:
-        return [matches(axis.column, axis.values) for axis in self.axes]
+    def in_table(self, name: str) -> Sql:
+        return cells.as_number(name, self.dialect)
+
+    def _read(self, name: str) -> Sql:
+        """Adding 0 turns -0 into 0, lest DISTINCT keep both and the join then give a row twice."""
+        return self.names.read(sql.binary(exp.Add, self.in_table(name), 0))
 
     @cached_property
     def positions(self) -> list[Sql]:
         """On each axis."""
-        return [
-            sql.case(
-                ((test, at) for at, test in enumerate(tests)), len(tests) if axis.others else None
-            )
-            for axis, tests in zip(self.axes, self._matches, strict=True)
-        ]
+        return [groups.position(a.column, a.values, self.dialect, a.others) for a in self.axes]
 
     @cached_property
-    def inline_stratum(self) -> Sql | None:
+    def _named_positions(self) -> list[Sql]:
+        return list(map(self.names.read, self.positions))
+
+    def _stratum_of(self, positions: Sequence[Sql]) -> Sql | None:
         sizes = [prod(map(len, self.axes[at + 1 :])) for at in range(len(self.axes))]
-        return sql.linear(sizes, self.positions) if self.axes else None
+        return sql.linear(sizes, positions) if self.axes else None
+
+    @property
+    def inline_stratum(self) -> Sql | None:
+        return self._stratum_of(self.positions)
 
     @cached_property
     def stratum(self) -> Sql | None:
-        return self.inline_stratum and self.names.of(self.inline_stratum)
+        own = self._stratum_of(self._named_positions)
+        return own and self.names.of(own)
+
+    def _scores(self, number: Callable[[str], Sql]) -> list[Sql]:
+        given = next((title for title in self.titles if title is not None), "")
+        return [
+            sql.binary(exp.Sub, 1, number(given)) if title is None else number(title)
+            for title in self.titles
+        ]
+
+    def _normalised(self, scores: list[Sql], named: Callable[[Sql], Sql]) -> list[Sql]:
+        if self.reader.raw or None in self.titles or not self.titles:
+            return scores
+        total = exp.Nullif(this=named(sql.added(scores)), expression=sql.number(0))
+        return [sql.binary(exp.Div, score, total) for score in scores]
+
+    @property
+    def inline_score(self) -> Sql:
+        """As `readers.only_score`."""
+        return self._normalised(self._scores(self.in_table), lambda total: total)[-1]
 
     @cached_property
     def scores(self) -> list[Sql]:
-        given = next((title for title in self.titles if title is not None), "")
-        return [
-            sql.binary(exp.Sub, 1, as_number(given)) if t is None else as_number(t)
-            for t in self.titles
-        ]
+        return self._scores(self._read)
 
     @cached_property
     def normalised(self) -> list[Sql]:
-        if self.reader.raw or None in self.titles or not self.titles:
-            return self.scores
-        total = sql.added(self.scores)
-        total = exp.Nullif(
-            this=self.names.of(total) if len(self.scores) > 2 else total, expression=sql.number(0)
-        )
-        return [sql.binary(exp.Div, score, total) for score in self.scores]
+        return self._normalised(self.scores, self.names.of)
 
     def features(self, calibrated: bool) -> list[Value]:
         """As `Features.unweighted` has them."""
@@ -164,7 +125,7 @@ class Row:
             )
             weights = [self.names.of(w) if isinstance(w, Sql) else w for w in weights]
             factors = [
-                reduce(partial(sql.binary, exp.Mul), map(as_number, f))
+                reduce(partial(sql.binary, exp.Mul), map(self._read, f))
                 for f in self.reader.features.factors
             ]
             products = (
@@ -215,7 +176,7 @@ class Row:
 
     def _input(self, own: Input) -> Sql:
         value = (
-            as_number(own.source) if isinstance(own.source, str) else self.normalised[own.source]
+            self._read(own.source) if isinstance(own.source, str) else self.normalised[own.source]
         )
         if own.scale == "plain":
             return value
@@ -250,7 +211,3 @@ class Row:
         ]
         total = self.names.of(sql.added(odds))
         return [sql.binary(exp.Div, own, total) for own in odds]
-
-    @cached_property
-    def _named_positions(self) -> list[Sql]:
-        return list(map(self.names.of, self.positions))

@@ -124,6 +124,10 @@ def between(value: Sql, low: float, high: float) -> Sql:
     return exp.Between(this=value, low=number(low), high=number(high))
 
 
+def is_null(value: Sql) -> Sql:
+    return exp.Is(this=value, expression=exp.Null())
+
+
 def case(
     branches: Iterable[tuple[Sql, Value]], otherwise: Value | None = None, of: Sql | None = None
 ) -> Sql:
@@ -140,9 +144,13 @@ def picked(index: Sql | None, choices: Sequence[Value]) -> Value:
 
 
 class Names:
-    """Values that are worked out once for each row. Each *stage* uses only those before it."""
+    """Values that are worked out once for each row. Each *stage* uses only those before it.
+
+    ``inputs`` come first, and alone read the table.
+    """
 
     def __init__(self) -> None:
+        self.inputs: list[exp.Alias] = []
         self.stages: list[list[exp.Alias]] = []
         self._stage_of: dict[str, int] = {}
         self._terms = 0
@@ -156,14 +164,24 @@ class Names:
                 f"{MAX_NAMED:,} values for each row; use apply"
             )
 
+    def read(self, value: Sql) -> Sql:
+        """Name a value that comes straight from the table's columns."""
+        known = (exp.column(own.alias) for own in self.inputs if own.this == value)
+        return next(known, None) or self._named(value, self.inputs, -1)
+
     def of(self, value: Value) -> Sql:
+        """Name a value that comes from named ones."""
         if not isinstance(value, Sql) or isinstance(value, exp.Literal | exp.Column):
             return number(value)
-        self.spend(0)
-        used = (self._stage_of[own.name] for own in value.find_all(exp.Column) if not own.table)
-        stage, name = 1 + max(used, default=-1), f"lpdecide_{len(self._stage_of)}"
+        used = (self._stage_of[own.name] for own in value.find_all(exp.Column))
+        stage = 1 + max(used, default=-1)
         if stage == len(self.stages):
             self.stages.append([])
-        self.stages[stage].append(exp.Alias(this=value, alias=exp.to_identifier(name)))
+        return self._named(value, self.stages[stage], stage)
+
+    def _named(self, value: Sql, among: list[exp.Alias], stage: int) -> Sql:
+        self.spend(0)
+        name = f"lpdecide_{len(self._stage_of)}"
+        among.append(exp.Alias(this=value, alias=exp.to_identifier(name)))
         self._stage_of[name] = stage
         return exp.column(name)

@@ -1,0 +1,110 @@
+"""Make a rule decide its rows alike in single and in double precision.
+
+A REAL column holds 0.3 as 0.30000001, and its CSV dump says 0.3. Where many rows tie on such a
+score, the difference would send them all one way, and so break the limit that the tie was shared out
+to meet. Those ties are widened until they hold both numbers.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lpdecide import tolerances as tol
+from lpdecide.core.argmin import Argmin, Level
+from lpdecide.core.steps import Steps
+from lpdecide.model.features import Features
+from lpdecide.model.sample import Sample
+from lpdecide.model.sources import Scores, Source
+from lpdecide.rules.forms import Form, Mixture, StepFunction
+from lpdecide.rules.parts import RuleParts
+from lpdecide.rules.readers import ScoreReader
+from lpdecide.util.arrays import Array, spaced
+
+# About this many numbers are searched for rows that repeat.
+_SAMPLED_NUMBERS = 40_000
+# The widths to try. A score that is 1 less another magnifies that one's rounding.
+_WIDTHS = (8 * tol.SINGLE, 80 * tol.SINGLE, 800 * tol.SINGLE)
+
+
+def in_either_precision(rule: RuleParts, source: Source) -> Form:
+    """The rule's form as it is, unless wider ties would help, and change no row's shares."""
+    form, reader, goal = rule.form, rule.reader, rule.spec.goal
+    if not (isinstance(source, Scores) and isinstance(reader, ScoreReader)) or goal.is_plain_bayes:
+        return form
+    rows = _repeated_rows(source, reader.features)
+    if not len(rows):
+        return form
+    shares, twins = reader.shares(form, rows), _in_other_precision(rows, reader)
+    for width in (0, *_WIDTHS):
+        wider = _widened(form, width, reader, rows) if width else form
+        if np.array_equal(reader.shares(wider, twins), shares):
+            differs = partial(_differs, reader, form, wider)
+            return form if wider is form or source.total(differs, reader.features)[0] else wider
+    return form
+
+
+def _repeated_rows(source: Scores, features: Features) -> Sample:
+    """One of each kind of row that some of the source's rows show more than once."""
+    part = source.parts[0] if source.load is None else source.load(source.parts[0])
+    some = part[spaced(len(part), max(len(part) * features.size / _SAMPLED_NUMBERS, 1))].counted()
+    prints = features.unweighted(some).fingerprints()
+    _, first, same = np.unique(prints, return_index=True, return_inverse=True)
+    return some[first[np.bincount(same, some.counts) > 1]]
+
+
+def _in_other_precision(rows: Sample, reader: ScoreReader) -> Sample:
+    scores, titles = _twin(np.asarray(rows.scores, float)), reader.inputs.scores or rows.titles
+    if None in titles:
+        left_out = list(titles).index(None)
+        scores[:, left_out] = 1 - scores[:, 1 - left_out]
+    amounts = {name: _twin(column) for name, column in rows.amounts.items()}
+    return replace(rows, scores=scores, amounts=amounts)
+
+
+def _twin(values: Array) -> Array:
+    """A double as a single would hold it, and a single as its decimal is read."""
+    fits = np.abs(values) <= np.finfo(np.float32).max
+    single = np.where(fits, values, 0).astype(np.float32)
+    twins = np.where(fits, single, values)
+    is_single = fits & (single == values)
+    distinct, each = np.unique(single[is_single], return_inverse=True)
+    twins[is_single] = distinct.astype(str).astype(float)[each]
+    return twins
+
+
+def _differs(reader: ScoreReader, one: Form, other: Form, sample: Sample) -> tuple[int]:
+    return (not np.array_equal(reader.shares(one, sample), reader.shares(other, sample)),)
+
+
+def _widened(form: Form, width: float, reader: ScoreReader, rows: Sample) -> Form:
+    if isinstance(form, StepFunction):
+        points = np.unique(reader.position(rows)[0])
+        return replace(form, steps=tuple(_clear_of(own, points, width) for own in form.steps))
+    assert isinstance(form, Mixture)
+    parts = (part._replace(argmin=_tolerant(part.argmin, width)) for part in form.components)
+    return replace(form, components=tuple(parts))
+
+
+def _clear_of(steps: Steps, points: Array, width: float) -> Steps:
+    """With each cut moved away from any point that is that near. One on a cut is below it."""
+    cuts = np.array(steps.cuts)
+    for at, cut in enumerate(steps.cuts):
+        nearest = points[np.abs(points - cut).argmin()]
+        if abs(nearest - cut) < (room := width * abs(nearest)):
+            cuts[at] = nearest + room if nearest <= cut else nearest - room
+    return Steps(np.maximum.accumulate(cuts), steps.matrix)
+
+
+def _tolerant(argmin: Argmin, width: float) -> Argmin:
+    def wider(level: Level) -> Level:
+        # A level with no tolerance bans actions, and rounding leaves a cost of 0 as it is.
+        return Level(level.loss, level.tolerance and max(level.tolerance, width))
+
+    ties = {
+        pattern: [(weight, wider(way) if isinstance(way, Level) else way) for weight, way in ways]
+        for pattern, ways in argmin.ties.items()
+    }
+    return replace(argmin, levels=tuple(map(wider, argmin.levels)), ties=ties)
