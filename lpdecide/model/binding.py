@@ -21,7 +21,7 @@ from lpdecide.model.sources import Scores, require_few
 from lpdecide.model.vocabulary import share
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
-from lpdecide.util.text import find_name, listing, match_name, printable, quoted
+from lpdecide.util.text import find_name, listing, match_name, match_names, printable, quoted
 
 MAX_STRATA = 20_000
 MAX_TALLY = 50_000_000
@@ -236,6 +236,9 @@ def _axis(column: str, values: Sequence[Hashable], named: dict[Hashable, str]) -
     if EVERY in named:
         require_few(column, tuple(values))
         return Axis(column, tuple(values))
+    # A value that would pass for a named one, as "1.1" for "1.10", needs a stratum of its own.
+    matches = match_names(values, [values[at] for at in found])
+    found |= {at for at, match in enumerate(matches) if match is not None}
     return Axis(column, tuple(values[at] for at in sorted(found)), others=True)
 
 

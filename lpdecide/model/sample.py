@@ -42,6 +42,8 @@ class Coded:
         """Encode any list, array or series. Names keep their Python type."""
         if isinstance(values, Coded):
             return values
+        if getattr(getattr(values, "dtype", None), "time_zone", None):
+            values = list(values)  # As an array, a polars series would lose its zone.
         column = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
         if column.ndim != 1:
             raise InputError(f"{what}: give one name a row; this has the shape {column.shape}")

@@ -120,14 +120,11 @@ def at_amounts(rule: RuleParts, scale: Scale, amounts: Sequence[float], most: in
     spec, name = rule.spec, shown(rule.spec.features.amounts[0])
     strata = range(min(spec.shape[0], most))
     each = [steps_along(rule, scale, strata, amount) for amount in amounts]
+    blur = max(tol.PRINTED, _blur(rule))
 
     def spans(stratum: int, at: int) -> str:
         steps = each[at][stratum]
-        marks = [
-            m
-            for m in marks_of(steps, scale, max(tol.PRINTED, _blur(rule)))
-            if (m.below != m.above).any()
-        ]
+        marks = [m for m in marks_of(steps, scale, blur) if (m.below != m.above).any()]
         marks = [mark for mark in marks if float(mark.text) not in scale.ends]
         if not marks:
             usual = steps.shares(np.array([np.mean(scale.ends) + 0.123]))[:, 0]

@@ -1,8 +1,8 @@
 """Make a rule decide its rows alike in single and in double precision.
 
 A REAL column holds 0.3 as 0.30000001, and its CSV dump says 0.3. Where many rows tie on such a
-score, the difference would send them all one way, and so break the limit that the tie was shared out
-to meet. Those ties are widened until they hold both numbers.
+score, the difference would send them all one way, and so break the limit that the tie was shared
+out to meet. Those ties are widened until they hold both numbers.
 """
 
 from __future__ import annotations

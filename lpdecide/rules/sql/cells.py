@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from sqlglot import exp
 
 from lpdecide.rules.sql import terms as sql
@@ -81,9 +79,9 @@ def trimmed(name: str, dialect: Dialect) -> Sql:
         return exp.RegexpReplace(this=text, expression=pattern, replacement=nothing, **every)
     if dialect.trims == "spaces":
         return exp.Trim(this=text)
+    # One line each, where sqlglot would give each code a line of its own.
     if dialect.name == "sqlite":
-        return exp.Trim(this=text, expression=exp.Chr(expressions=list(map(sql.number, _SPACES))))
-    each: list[Sql] = [exp.Chr(expressions=[sql.number(code)]) for code in _SPACES]
-    return exp.Trim(
-        this=text, expression=reduce(lambda a, b: exp.DPipe(this=a, expression=b), each)
-    )
+        spaces = f"CHAR({', '.join(map(str, _SPACES))})"
+    else:
+        spaces = " || ".join(f"CHR({code})" for code in _SPACES)
+    return exp.Trim(this=text, expression=exp.Var(this=spaces))

@@ -40,16 +40,31 @@ def select(
         )
     if not names.inputs:
         names.read(sql.as_double(1))
-    first = _select(names.inputs, _table(table)).distinct(copy=False)
-    stages = [first.where(sql.every(checks), copy=False) if checks else first]
-    for values in names.stages:
-        stage = _select([exp.Star(), *values], _stage(len(stages) - 1))
-        stages.append(stage.limit(_NO_LIMIT, copy=False) if dialect.needs_fence else stage)
+    stages = _stages(table, names, checks, dialect)
     same = [sql.binary(exp.EQ, own.this, exp.column(own.alias)) for own in names.inputs]
     found.set("joins", [exp.Join(this=_stage(len(stages) - 1), side="LEFT", on=sql.every(same))])
     named = [exp.CTE(this=own, alias=_alias(_stage(at).name)) for at, own in enumerate(stages)]
     found.set("with_", exp.With(expressions=named))
     return found
+
+
+def _stages(table: str, names: Names, checks: Sequence[Sql], dialect: Dialect) -> list[exp.Query]:
+    """A planner that expects few rows from them would join by scanning them all for each row."""
+    first = _select(names.inputs, _table(table)).distinct(copy=False)
+    if checks:  # As one condition, since each more is expected to leave fewer rows.
+        is_sound = sql.binary(exp.GT, sql.case([(sql.every(checks), 1)], 0), 0)
+        first = first.where(is_sound, copy=False)
+    stages: list[exp.Query] = [first]
+    for values in names.stages:
+        stage = _select([exp.Star(), *values], _stage(len(stages) - 1))
+        stages.append(stage.limit(_NO_LIMIT, copy=False) if dialect.needs_fence else stage)
+    if dialect.name == "sqlite":
+        # It expects fewer rows after each stage. This adds none, but it expects the whole table.
+        nulls = [exp.Null() for own in (names.inputs, *names.stages) for _ in own]
+        nothing = _select(nulls, _table(table)).where(sql.number(0), copy=False)
+        last = _select([exp.Star()], _stage(len(stages) - 1))
+        stages.append(exp.Union(this=last, expression=nothing, distinct=False))
+    return stages
 
 
 def _select(columns: Sequence[Sql], source: Sql) -> exp.Select:
