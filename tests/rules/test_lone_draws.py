@@ -12,7 +12,7 @@ from tests.rules.test_sql import MONEY, applied
 # Each has its limits, and a count of whether some actions keep them.
 LIMITS = {
     "a cap": (["share(review) <= 7.77%"], lambda rows, a: (a == "review").mean() <= 0.0777),
-    "a floor": (["share(refuse) >= 41.11%"], lambda rows, a: (a == "refuse").mean() >= 0.4111),
+    "a floor": (["share(refuse) >= 71.11%"], lambda rows, a: (a == "refuse").mean() >= 0.7111),
     "two": (
         ["share(review) <= 7.77%", "share(lend, weight=pages) >= 80%"],
         lambda rows, a: (
