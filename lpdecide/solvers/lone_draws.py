@@ -9,11 +9,11 @@ or one whose guarantee was tested, stays as it is and keeps them for export.
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,8 @@ _TIE_IN_ROOTS = 0.05
 _MOST_CHOICES = 256
 # The search is left out where ties times limits times the tally's size is above this.
 _MOST_WORK = 20_000_000
+# A tie with more rows than this in one run is not searched for repeats, but taken to have some.
+_MOST_COMPARED = 100
 
 # For each tie, the tally of its rows.
 Tallies = Mapping[Tie, Array]
@@ -49,48 +51,62 @@ def most_lone_rows(rows: float) -> float:
 
 
 def without_lone_draws(problem: Problem, goal: Goal, answer: Answer) -> Answer:
-    rule, ties = answer.rule, ties_of(answer.rule.form)
-    work = len(ties) * (1 + len(goal.limits)) * answer.tally.size
+    work = len(ties_of(answer.rule.form)) * (1 + len(goal.limits)) * answer.tally.size
     if not (isinstance(problem.source, Scores) and 0 < work <= _MOST_WORK):
         return answer
-    lone = _lone_ties(problem, goal, rule)
-    is_for_new_rows = problem.is_learned and goal.confidence != FITTED
-    may_change = is_for_new_rows and not goal.guarantee
-    if not lone or not (may_change or len(lone) == len(ties)):
+    lone, repeated = _lone_ties(problem, goal, answer.rule)
+    if _is_for_new_rows(problem, goal) and not goal.guarantee:
+        # A row that came twice will come again, so the rule itself keeps that draw.
+        once = {tie: tally for tie, tally in lone.items() if tie not in repeated}
+        if sides := _best_sides(problem, goal, answer.tally, once):
+            rule = replace(answer.rule, form=with_sides(answer.rule.form, sides))
+            answer = replace(answer, rule=rule, tally=_tally_with(answer.tally, once, sides))
+            lone = {tie: tally for tie, tally in lone.items() if tie in repeated}
+    if set(lone) != set(ties_of(answer.rule.form)):
         return answer
-    sides = _best_sides(problem, goal, answer.tally, lone, is_for_new_rows)
-    if sides is None:
-        return answer
-    if not may_change:
-        return replace(answer, rule=replace(rule, sides=sides))
-    rule = replace(rule, form=with_sides(rule.form, sides))
-    return replace(answer, rule=rule, tally=_tally_with(answer.tally, lone, sides))
+    sides = _best_sides(problem, goal, answer.tally, lone)
+    return replace(answer, rule=replace(answer.rule, sides=sides))
 
 
-def _lone_ties(problem: Problem, goal: Goal, rule: RuleParts) -> Tallies:
+def _is_for_new_rows(problem: Problem, goal: Goal) -> bool:
+    return problem.is_learned and goal.confidence != FITTED
+
+
+def _lone_ties(problem: Problem, goal: Goal, rule: RuleParts) -> tuple[Tallies, set[Tie]]:
+    """The ties that have no real mass, and those of them on which some row is repeated."""
     source = problem.decided.source
     assert isinstance(source, Scores)
     parts, rows = source.total(partial(_on_ties, rule, problem.features), problem.features)
-    counts: Counter[Tie] = Counter()
-    tallies = {tie: np.zeros(problem.shape) for tie in ties_of(rule.form)}
-    for tie, count, tally in parts:
-        counts[tie] += count
-        tallies[tie] += tally
     # Each limit may share out a row of its own, and all of them between the same actions.
     most = max(most_lone_rows(rows), len(goal.limits))
-    return {tie: tally for tie, tally in tallies.items() if counts[tie] <= most}
+    lone, repeated = {}, set()
+    for tie in ties_of(rule.form):
+        own = [part for part in parts if part.tie == tie]
+        if (count := sum(part.count for part in own)) <= most:
+            lone[tie] = sum((part.tally for part in own), np.zeros(problem.shape))
+            if len({row for part in own for row in part.fingerprints}) < count:
+                repeated.add(tie)
+    return lone, repeated
 
 
-def _on_ties(
-    rule: RuleParts, features: Features, sample: Sample
-) -> tuple[list[tuple[Tie, float, Array]], float]:
-    """The number of rows on each tie, and their tally; and the number of all these rows."""
+class _Tied(NamedTuple):
+    """The rows of one run that fall on a tie."""
+
+    tie: Tie
+    count: float
+    tally: Array
+    fingerprints: list[int]
+
+
+def _on_ties(rule: RuleParts, features: Features, sample: Sample) -> tuple[list[_Tied], float]:
+    """The rows on each tie, and the number of all these rows."""
     assert isinstance(rule.reader, ScoreReader)
     found = []
     for tie, rows in rows_on_ties(rule.form, rule.reader, sample):
         if len(tied := sample[rows]):
             tally = features.truth(tied).tally(rule.shares(tied), features.strata)
-            found.append((tie, _count(tied), tally))
+            prints = features.visible.unweighted(tied[:_MOST_COMPARED]).fingerprints()
+            found.append(_Tied(tie, _count(tied), tally, prints.tolist()))
     return found, _count(sample)
 
 
@@ -106,10 +122,11 @@ def _tally_with(tally: Array, lone: Tallies, sides: Sides) -> Array:
     return tally
 
 
-def _best_sides(
-    problem: Problem, goal: Goal, tally: Array, lone: Tallies, safest: bool
-) -> Sides | None:
-    """Of those that keep the limits, the ``safest`` or else the best. None if none is found."""
+def _best_sides(problem: Problem, goal: Goal, tally: Array, lone: Tallies) -> Sides | None:
+    """The best that keep the limits, or for new rows the safest. None if none is found."""
+    if not lone:
+        return None
+    safest = _is_for_new_rows(problem, goal)
     limits = [at_worst_prior(problem, goal, limit, tally) for limit in goal.limits]
     excesses = [_excess(Quotient.of(problem, limit.measure), limit, tally) for limit in limits]
 
@@ -125,6 +142,7 @@ def _best_sides(
         worst = (at_worst_prior(problem, goal, limit, changed) for limit in goal.limits)
         return all(Quotient.of(problem, x.measure).meets(x, changed) for x in worst)
 
+    # One tie at a time, and then each again now that the others have their sides.
     sides: Sides = {}
     for tie in [*lone, *lone] if len(lone) > 1 else lone:
         sides = min(({**sides, tie: action} for action in tie.between), key=rank)
@@ -145,7 +163,9 @@ def _excess(quotient: Quotient, limit: Limit, tally: Array) -> Callable[[Array],
     size = quotient.size(limit.bound) or quotient.scale
     if not limit.measure.is_parity:
         return lambda changed: -limit.slack(quotient.value(changed) or 0.0) / size
-    values = np.nan_to_num(own := quotient.by_group(tally), nan=np.nanmax(own, initial=0))
+    values = quotient.by_group(tally)
+    if not len(values := values[~np.isnan(values)]):
+        return lambda changed: 0.0
     if limit.measure.kind == "gap":
         high = (values.max() + values.min() + limit.bound) / 2
         low = high - limit.bound
