@@ -16,12 +16,13 @@ from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Argmin, Level
 from lpdecide.core.steps import Steps
 from lpdecide.model.features import Features
+from lpdecide.model.profile import some_rows
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores, Source
 from lpdecide.rules.forms import Form, Mixture, StepFunction
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import ScoreReader
-from lpdecide.util.arrays import Array, spaced
+from lpdecide.util.arrays import Array
 
 # About this many numbers are searched for rows that repeat.
 _SAMPLED_NUMBERS = 40_000
@@ -48,8 +49,7 @@ def in_either_precision(rule: RuleParts, source: Source) -> Form:
 
 def _repeated_rows(source: Scores, features: Features) -> Sample:
     """One of each kind of row that some of the source's rows show more than once."""
-    part = source.parts[0] if source.load is None else source.load(source.parts[0])
-    some = part[spaced(len(part), max(len(part) * features.size / _SAMPLED_NUMBERS, 1))].counted()
+    some = some_rows(source, 1 + _SAMPLED_NUMBERS // features.size)
     prints = features.unweighted(some).fingerprints()
     _, first, same = np.unique(prints, return_index=True, return_inverse=True)
     return some[first[np.bincount(same, some.counts) > 1]]

@@ -19,7 +19,7 @@ _DECIMAL = "^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)? *$"
 def as_number(name: str, dialect: Dialect) -> Sql:
     """It may be 0 for text that is no number, so go by `is_number`."""
     if dialect.bad_text == "null":
-        return exp.TryCast(this=sql.column(name), to=exp.DataType.build("double"))
+        return exp.TryCast(this=sql.column(name), to=exp.DataType.build("double"), safe=True)
     return sql.as_double(sql.column(name))
 
 
