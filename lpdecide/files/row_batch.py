@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -168,7 +169,8 @@ def _as_python_prints(names: pl.Series, dtype: pl.DataType) -> list[str]:
     if dtype.is_float():
         return [repr(float(name)) if "." in name or "e" in name else name for name in names]
     if dtype == pl.Datetime:
-        return [name and str(datetime.fromisoformat(name)) for name in names]
+        with suppress(ValueError):  # An empty cell, or a year that Python does not have.
+            return [str(datetime.fromisoformat(name)) for name in names]
     return names.to_list()
 
 

@@ -77,10 +77,9 @@ def _cap(spec: RuleSpec, limit: Limit, context: Array) -> Cap | None:
     factors = dict(
         zip(((), *features.factors), [np.ones(context.shape[1]), *context[1:]], strict=True)
     )
-    column = (
-        measure.weight
-        and features.amounts[find_name(measure.weight, features.amounts, "column", "")]
-    )
+    column = None
+    if measure.weight is not None:
+        column = features.amounts[find_name(measure.weight, features.amounts, "column", "")]
     terms = times(quantity, column).items()
     usage = np.add.reduce([np.outer(table[0], factors[factor][rows]) for factor, table in terms])
     is_total = measure.kind in ("count", "total")

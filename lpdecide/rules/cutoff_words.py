@@ -13,7 +13,7 @@ from lpdecide import tolerances as tol
 from lpdecide.core.steps import Steps
 from lpdecide.rules import words
 from lpdecide.rules.cutoffs import Scale, steps_along
-from lpdecide.rules.forms import Mixture
+from lpdecide.rules.forms import Mixture, StepFunction
 from lpdecide.rules.parts import RuleParts
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
@@ -21,6 +21,8 @@ from lpdecide.util.text import cut_off, figure, shown
 
 # With more strata than this, each gets one line.
 _MOST_SPREAD_OUT = 3
+# Cuts that are this near, as a share of the score, hold one score in either precision.
+_WIDENED_TIE = 1e-5
 
 
 class Mark(NamedTuple):
@@ -84,17 +86,23 @@ def _spans(
 
 def _blur(rule: RuleParts) -> float:
     """The share of a score within which cuts are the two ends of one tie."""
-    if not isinstance(rule.form, Mixture):
-        return 0.0
-    levels = (level for part in rule.form.components for level in part.argmin.levels)
-    return 10 * max(tol.TIE, *(level.tolerance for level in levels))
+    if isinstance(rule.form, Mixture):
+        levels = (level for part in rule.form.components for level in part.argmin.levels)
+        return 10 * max(tol.TIE, *(level.tolerance for level in levels))
+    assert isinstance(rule.form, StepFunction)
+    for cuts in (steps.cuts for steps in rule.form.steps):
+        gaps, sizes = np.diff(cuts), np.minimum(np.abs(cuts), np.abs(1 - cuts))[1:]
+        if ((tol.SINGLE * sizes < gaps) & (gaps < _WIDENED_TIE * sizes)).any():
+            return _WIDENED_TIE
+    return 0.0
 
 
 def lines(rule: RuleParts, scale: Scale, most: int) -> list[str]:
     """For a rule that reads no other number."""
     spec, title = rule.spec, shown(scale.title)
     each = steps_along(rule, scale, range(min(spec.shape[0], most + 1)))
-    marks = [marks_of(steps, scale, _blur(rule)) for steps in each]
+    blur = _blur(rule)
+    marks = [marks_of(steps, scale, blur) for steps in each]
     inner = [mark for own in marks for mark in own if float(mark.text) not in scale.ends]
     sides = Counter(mark.side for mark in inner if mark.side)
     side = max(sides, key=sides.__getitem__, default="above")

@@ -7,9 +7,10 @@ import math
 import numbers
 import re
 import unicodedata
+from array import array
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
@@ -24,6 +25,7 @@ _NUMBER = re.compile(rf"([+-]?{_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
 # Numbers and times as programs write them. Codes such as 01 and 12E3 are neither.
 _WRITTEN_NUMBER = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+|,0+)?|[1-9](\.[0-9]+)?e[+-]?[0-9]{1,3})")
 _WRITTEN_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9:.+z-]+)?")
+_EPOCH = datetime(1970, 1, 1)
 
 # How R, pandas, SQL, SAS, Weka and spreadsheets write that there is no number, in lower case.
 NO_NUMBER = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n", ".", "?")
@@ -170,12 +172,29 @@ def match_names(names: Iterable[object], known: Sequence[Hashable]) -> list[int 
         return found
 
     def match(name: object) -> int | None:
-        for key in (str, tidy, fold, value_of):
+        for key in (str, tidy, fold, value_of, _in_any_type):
             if (text := key(name)) in positions(key):
                 return positions(key)[text]
         return None
 
     return list(map(match, names))
+
+
+def _in_any_type(name: object) -> Hashable:
+    """A rule file may hold a time as its nanoseconds, and a float32 0.1 as 0.10000000149011612."""
+    value = value_of(name)
+    if isinstance(value, datetime):
+        if value.tzinfo or value == _EPOCH:
+            return value
+        return 1000 * ((value - _EPOCH) // timedelta(microseconds=1))
+    if isinstance(value, Decimal) and abs(value) < 2**24 and _single(value) == float(value):
+        decimals = (Decimal(f"{value:.{digits}g}") for digits in range(1, 10))
+        return next((own for own in decimals if _single(own) == float(value)), value)
+    return value
+
+
+def _single(number: Decimal) -> float:
+    return array("f", [float(number)])[0]
 
 
 def find_name(name: object, known: Sequence[Hashable], kind: str, place: str) -> int:

@@ -90,6 +90,18 @@ def test_other_spellings_of_a_group(value, alike, others, dialect):
     assert actions_in(dialect, rows, rule.to_sql(dialect=dialect)) == [*expected, None]
 
 
+@pytest.mark.parametrize(
+    ("saved", "column"),
+    [
+        (0.10000000149011612, np.array([0.1, 0.7], np.float32)),
+        (1_704_067_200 * 10**9, np.array(["2024-01-01", "2024-01-02"], "M8[ns]")),
+    ],
+)
+def test_a_group_is_found_as_release_0_2_0_saved_it(saved, column):
+    rule = calling({"g": [saved, 5], "lift": [-1.0, -1.0]}, saved)
+    assert rule.decide({"g": column, "lift": [-1.0, -1.0]}).tolist() == ["call", "none"]
+
+
 def test_outer_spaces_make_no_group_of_their_own_in_a_frame():
     rule = calling({"g": ["a", "a ", "b"], "lift": [-1.0] * 3}, "*")
     assert rule.spec.features.axes[0].values == ("a", "b")
@@ -131,6 +143,15 @@ def test_ties_hold_in_single_precision(command, classes, stakes, limit, settings
     expected = rule.decide(rows, draws="u").tolist()
     assert applied(command, rule, singles) == expected
     assert actions_in(dialect, singles, rule.to_sql(dialect=dialect, draw="u")) == expected
+
+
+def test_a_tie_between_cutoffs_holds_in_single_precision_and_reads_as_one_score():
+    rows = tenths(2, 3).with_columns(g=pl.col("u") > 0.5)
+    problem = lpd.Problem.from_scores(rows, range(2), labels="label")
+    rule = lpd.solve(problem, limits=["gap(recall(1), by=g) <= 10%"], confidence=0.9).rule
+    singles = rows.cast({"p_0": pl.Float32, "p_1": pl.Float32})
+    assert rule.probabilities(singles).tolist() == rule.probabilities(rows).tolist()
+    assert "on p_1 equal to 0.4: 1 " in str(rule)
 
 
 def test_a_rule_fitted_on_singles_keeps_its_limit_on_their_decimals():
