@@ -82,7 +82,7 @@ def _lone_ties(problem: Problem, goal: Goal, rule: RuleParts) -> tuple[Tallies, 
     lone, repeated = {}, set()
     for tie in ties_of(rule.form):
         own = [part for part in parts if part.tie == tie]
-        if (count := sum(part.count for part in own)) <= most:
+        if (count := sum(part.rows for part in own)) <= most:
             lone[tie] = sum((part.tally for part in own), np.zeros(problem.shape))
             if len({row for part in own for row in part.fingerprints}) < count:
                 repeated.add(tie)
@@ -93,7 +93,7 @@ class _Tied(NamedTuple):
     """The rows of one run that fall on a tie."""
 
     tie: Tie
-    count: float
+    rows: float
     tally: Array
     fingerprints: list[int]
 
