@@ -46,6 +46,8 @@ class Coded:
         """Encode any list, array or series. Names keep their Python type."""
         if isinstance(values, Coded):
             return values
+        if getattr(getattr(values, "dtype", None), "time_zone", None):
+            values = list(values)  # As an array, a polars series would lose its zone.
         column = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
         if column.ndim != 1:
             raise InputError(f"{what}: give one name a row; this has the shape {column.shape}")
@@ -59,7 +61,7 @@ class Coded:
             present = np.bincount(steps) > 0
             distinct = (np.flatnonzero(present) + low).astype(column.dtype).tolist()
             return Coded(tuple(distinct), steps if present.all() else (present.cumsum() - 1)[steps])
-        items = column.tolist()
+        items = _python_values(column)
         position = {name: index for index, name in enumerate(dict.fromkeys(items))}
         index = np.fromiter(map(position.__getitem__, items), np.intp, len(items))
         for name, code in position.items():
@@ -67,7 +69,10 @@ class Coded:
                 raise InputError(
                     f"{what}, {row_number(int((index == code).argmax()))}: it is empty"
                 )
-        return Coded(names_of(position, what), index)
+        distinct = list(position)
+        if column.dtype in (np.float16, np.float32):  # Their 0.1 is to stay 0.1.
+            distinct = [float(str(column.dtype.type(name))) for name in distinct]
+        return Coded(names_of(distinct, what), index)
 
     @staticmethod
     def join(parts: Sequence[Coded]) -> Coded:
@@ -96,6 +101,11 @@ def spread_evenly(predicted: Array, certainty: Array, classes: int) -> Array:
     scores = np.repeat(((1 - certainty) / (classes - 1))[:, None], classes, axis=1)
     scores[np.arange(len(scores)), predicted] = certainty
     return scores
+
+
+def _python_values(column: Array) -> list[Any]:
+    """NumPy would give a time in nanoseconds as a whole number."""
+    return (column.astype("M8[us]") if column.dtype == "M8[ns]" else column).tolist()
 
 
 @dataclass(frozen=True, eq=False)
