@@ -75,9 +75,7 @@ def on_new_rows(
         counted=source.counts(features),
         least_loss=problem.least_loss,
     )
-    # Only the quantities that the tally holds have been estimated.
-    known = replace(problem, source=counted, payoff=rule.spec.payoff)
-    return Evaluation(known, goal, rule, tally, fitted.moments)
+    return Evaluation(problem.with_source(counted), goal, rule, tally, fitted.moments)
 
 
 def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> list[Array]:

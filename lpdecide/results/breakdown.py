@@ -32,7 +32,12 @@ def quantities(
     payoff = problem.payoff
     if not (payoff.others or problem.stated_volume or not problem.classes):
         return {}
-    means = [Mean("mean", name) for name in (payoff.word, *payoff.others)]
+    names = list(payoff.others)
+    if isinstance(problem.source, Scores) and not problem.source.parts:
+        # Without the rows, only what the tally holds is known.
+        tallied = {(), *problem.features.factors}
+        names = [name for name in names if tallied >= set(payoff.others[name])]
+    means = [Mean("mean", name) for name in (payoff.word, *names)]
     problem, tally = _recounted(problem, rule, tally, means)
     found = {}
     for measure in means:

@@ -155,10 +155,7 @@ def on_unlabelled(rule: Rule, problem: Problem, goal: Goal, needed: Features) ->
         counted=source.counts(features),
         least_loss=problem.least_loss,
     )
-    known = {(), *features.factors}
-    others = {name: cells for name, cells in problem.payoff.others.items() if known >= set(cells)}
-    problem = replace(problem, source=source, payoff=replace(problem.payoff, others=others))
-    return Evaluation(problem, goal, rule, tally, moments, drift=drift)
+    return Evaluation(problem.with_source(source), goal, rule, tally, moments, drift=drift)
 
 
 def _by_scores(

@@ -196,3 +196,16 @@ def test_without_labels_each_segment_gets_an_estimate_of_its_own(fitted):
     assert estimated == pytest.approx(counted, abs=0.025)
     whole = [lpd.evaluate(rule, problem(9_000, 2, False), by=by).value for by in (None, "site")]
     assert whole[0] == pytest.approx(whole[1])
+
+
+def test_a_quantity_that_is_measured_only_with_a_weight_is_estimated():
+    def problem(labels):
+        rows = rows_of(4_000, 0.2, 3).with_columns(cost=pl.col("x").abs(), size=pl.col("p_bad") + 1)
+        spend = {"spend": {"bad": "cost"}}
+        return lpd.Problem.from_scores(rows, ["good", "bad"], labels=labels, quantities=spend)
+
+    solution = lpd.solve(problem("label"), limits="mean(spend, weight=size) <= 0.2")
+    unlabelled = lpd.evaluate(solution.rule, problem(None))
+    assert unlabelled.limits[0].value == pytest.approx(solution.limits[0].value)
+    assert solution.quantities["spend"]["mean"] > 0
+    assert "spend" not in solution.held_out.quantities

@@ -288,3 +288,18 @@ def test_a_count_that_is_not_whole_gets_no_action(dialect):
     select = lpd.solve(problem).rule.to_sql(dialect=dialect)
     rows = pl.DataFrame({"measurement": [3.0, 4.0, 3.5, None]})
     assert actions_in(dialect, rows, select) == ["a", "b", None, None]
+
+
+@each_database
+@pytest.mark.parametrize(("classes", "labels"), [(2, None), (2, "label"), (3, "label")])
+def test_a_predicted_class_with_its_certainty(command, dialect, classes, labels):
+    rows = rows_of(1_500, classes, 4)[3:]
+    scores = rows[[f"p_{at}" for at in range(classes)]].to_numpy()
+    rows = rows.with_columns(said=scores.argmax(axis=1), sure=scores.max(axis=1))
+    rows = rows.with_columns(sure=pl.when(pl.col("lot") > 0).then("sure"))
+    names = dict(enumerate(["low", "high", "mid"][:classes]))
+    stakes = {"codes": names, "labels": labels, "missing": "low"}
+    problem = lpd.Problem.from_scores(rows, predicted="said", certainty="sure", **stakes)
+    expected = applied(command, lpd.solve(problem, limits="share(high) <= 21%").rule, rows)
+    assert set(expected) == set(names.values())
+    assert actions_in(dialect, rows, exported(command, dialect)) == expected

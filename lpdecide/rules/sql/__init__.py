@@ -73,7 +73,7 @@ def _draw(name: str | None, dialect: Dialect) -> Sql:
 def _titles(
     rule: RuleParts, reader: ScoreReader, columns: Mapping[Any, str] | None
 ) -> list[str | None]:
-    if columns and (reader.raw or not rule.classes):
+    if columns and (reader.raw or reader.inputs.predicted or not rule.classes):
         raise InputError("export: this rule reads no class's probability, so none can be named")
     if columns:
         return by_class(columns, rule.classes)
@@ -81,7 +81,7 @@ def _titles(
     # A rule that was not told its columns reads the one that a file of two classes always had.
     return (
         [None, titles[1]]
-        if len(rule.classes) == 2 and not (reader.raw or reader.inputs.scores)
+        if len(rule.classes) == 2 and not reader.inputs.score_columns
         else [*titles]
     )
 

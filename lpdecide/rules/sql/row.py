@@ -18,6 +18,7 @@ from lpdecide.rules.sql import terms as sql
 from lpdecide.rules.sql.cells import is_number
 from lpdecide.rules.sql.dialects import Dialect
 from lpdecide.rules.sql.terms import Names, Sql, Value
+from lpdecide.util.text import match_name
 
 # PostgreSQL stops at an underflow, so a probability that is not 0 is kept from getting smaller.
 _LEAST_PROBABILITY, _LEAST_EXPONENT = 1e-250, -570.0
@@ -31,12 +32,30 @@ class Row:
     ) -> None:
         self.reader, self.titles, self.dialect, self.names = reader, titles, dialect, names
         self.axes = reader.features.visible.axes
+        self.predicted = reader.inputs.predicted
         self._features: dict[bool, list[Value]] = {}
+
+    @property
+    def _numeric(self) -> list[str]:
+        """The columns of numbers that the scores are made from."""
+        if self.predicted:
+            return [self.predicted[1]]
+        return [title for title in self.titles if title is not None]
+
+    @cached_property
+    def _predicted_class(self) -> Sql:
+        """Its position among the classes, or NULL."""
+        assert self.predicted is not None
+        classes, codes = self.reader.classes, self.reader.inputs.codes
+        uncoded = [name for name in classes if match_name(name, list(codes)) is None]
+        found = groups.position(self.predicted[0], [*codes, *uncoded], self.dialect)
+        meant = [classes.index(name) for name in (*codes.values(), *uncoded)]
+        return sql.case(((sql.number(at), to) for at, to in enumerate(meant)), of=found)
 
     @property
     def is_unscored(self) -> Sql:
         """Whether a score is absent, and every other is absent or a number."""
-        given = [title for title in self.titles if title is not None]
+        given = self._numeric
         absent = [cells.is_absent(title, self.dialect) for title in given]
         pairs = zip(given, absent, strict=True)
         readable = [sql.some([is_number(title, self.dialect), own]) for title, own in pairs]
@@ -45,8 +64,11 @@ class Row:
     @property
     def checks(self) -> list[Sql]:
         """What must hold for the rule to decide the row."""
-        given, found = [title for title in self.titles if title is not None], []
-        if self.reader.raw:
+        given, found = self._numeric, []
+        if self.predicted:
+            is_known = exp.Not(this=sql.is_null(self._predicted_class))
+            found = [is_number(given[0], self.dialect, 0, 1), is_known]
+        elif self.reader.raw:
             found = [is_number(title, self.dialect) for title in given]
         elif given:
             room = (
@@ -90,7 +112,12 @@ class Row:
         own = self._stratum_of(self._named_positions)
         return own and self.names.of(own)
 
-    def _scores(self, number: Callable[[str], Sql]) -> list[Sql]:
+    def _scores(self, number: Callable[[str], Sql], named: Callable[[Sql], Sql]) -> list[Sql]:
+        if self.predicted:
+            certainty, count = number(self.predicted[1]), len(self.reader.classes)
+            rest = sql.binary(exp.Div, sql.binary(exp.Sub, 1, certainty), count - 1)
+            chosen = named(self._predicted_class)
+            return [sql.case([(sql.number(at), certainty)], rest, of=chosen) for at in range(count)]
         given = next((title for title in self.titles if title is not None), "")
         return [
             sql.binary(exp.Sub, 1, number(given)) if title is None else number(title)
@@ -106,11 +133,15 @@ class Row:
     @property
     def inline_score(self) -> Sql:
         """As `readers.only_score`."""
-        return self._normalised(self._scores(self.in_table), lambda total: total)[-1]
+
+        def unnamed(value: Sql) -> Sql:
+            return value
+
+        return self._normalised(self._scores(self.in_table, unnamed), unnamed)[-1]
 
     @cached_property
     def scores(self) -> list[Sql]:
-        return self._scores(self._read)
+        return self._scores(self._read, self.names.read)
 
     @cached_property
     def normalised(self) -> list[Sql]:
