@@ -106,17 +106,25 @@ def _tolerance(costs: Array, used: Array) -> float:
 
 def _is_unique(program: Program, block: Block, allowed: Array, duals: Array) -> bool:
     """Whether the constraints that every optimum holds fixed determine the tied rows' shares."""
-    tied = tied_rows(allowed)
-    if not len(tied):
+    if not (count := np.count_nonzero(allowed) - len(block)):
         return True
-    pinned = np.concatenate([term.pinned(own) for term, own in program.split(duals)])
-    row, action = np.nonzero(allowed[:, tied].T)
-    if len(row) - len(tied) > min(pinned.sum(), _MOST_RANKED):
+    pinned = np.concatenate([term.pinned(part) for term, part in program.split(duals)])
+    if count > min(pinned.sum(), _MOST_RANKED):
         return False
-    columns = program.columns(block, tied[row], action).toarray()[pinned]
-    moves = np.diff(columns, axis=1)[:, np.diff(row) == 0]
-    moves /= np.abs(columns).max(axis=1, keepdims=True) + tol.TINY
-    return bool(np.linalg.matrix_rank(moves, tol=tol.LIMIT) == moves.shape[1])
+    moves, sizes = tied_moves(program, block, allowed)
+    scaled = moves[pinned] / (sizes[pinned, None] + tol.TINY)
+    return bool(np.linalg.matrix_rank(scaled, tol=tol.LIMIT) == count)
+
+
+def tied_moves(program: Program, block: Block, allowed: Array) -> tuple[Array, Array]:
+    """What moving a row from each allowed action to its next adds: (constraints, moves).
+
+    The second result has each constraint's largest activity before the differences were taken.
+    """
+    tied = tied_rows(allowed)
+    row, action = np.nonzero(allowed[:, tied].T)
+    columns = program.columns(block, tied[row], action).toarray()
+    return np.diff(columns, axis=1)[:, np.diff(row) == 0], np.abs(columns).max(axis=1)
 
 
 def without_needless_draws(found: Lexicographic, block: Block, settings: Settings) -> Array:

@@ -17,7 +17,7 @@ from lpdecide.lp.backends import Settings
 from lpdecide.lp.enumeration import require_small
 from lpdecide.lp.lexicographic import Lexicographic, cleaned, solve_table, without_needless_draws
 from lpdecide.lp.outcome import NoRule, OutOfTime, Proof, Unsolved
-from lpdecide.lp.prices import limit_prices
+from lpdecide.lp.prices import MOST_ROWS_AT_A_KINK, dual_prices, is_at_kink, is_worth_repricing
 from lpdecide.lp.program import Program
 from lpdecide.lp.retries import attempts
 from lpdecide.lp.screened import Screened
@@ -88,10 +88,17 @@ def _attempt(
             elif not gap <= certificate.negligible(program, tally, duals):
                 trouble = f"the solver's rule may be {gap:.1g} from the optimum"
             else:
-                prices = limit_prices(program, rows, block, first, tally, settings)
-                how = first.backend, first.method
-                return decision, Proof(tally, gap, True, *how, duals, prices, tuple(path))
+                how, prices = (first.backend, first.method), dual_prices(program, rows, duals)
+                proof = Proof(tally, gap, True, *how, duals, prices, tuple(path))
+                return decision, _with_degeneracy(proof, program, block, found)
     raise Unsolved(trouble)
+
+
+def _with_degeneracy(proof: Proof, program: Program, block: Block, found: Lexicographic) -> Proof:
+    if not is_worth_repricing(len(block), proof.prices):
+        return proof
+    tied = found.face is not None and len(block) <= MOST_ROWS_AT_A_KINK
+    return replace(proof, kinked=is_at_kink(program, block, found.first), tied=tied)
 
 
 def _audited(

@@ -17,7 +17,8 @@ class Proof:
     ``gap`` is the proved distance from the optimum, and ``proved`` says that it is negligible.
     ``duals`` prices the constraints of the program, or if ``relaxed`` those of an easier one.
     ``prices`` has the slope for each limit, where there is one. ``path`` names the algorithms that
-    ran, in order.
+    ran, in order. ``kinked`` says that other optimal duals may give other prices, and ``tied`` that
+    other rules may be optimal too. Both are set only where the prices are worth more solves.
     """
 
     tally: Array
@@ -29,6 +30,8 @@ class Proof:
     prices: tuple[float | None, ...] = ()
     path: tuple[str, ...] = ()
     relaxed: bool = False
+    kinked: bool = False
+    tied: bool = False
 
 
 class NoRule(Exception):

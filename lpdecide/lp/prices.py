@@ -1,67 +1,100 @@
-"""The price of each limit: the one-sided derivative of the optimum as its bound is loosened.
+"""The price of each limit at the optimal duals, and whether other duals are optimal too.
 
-The duals are a subgradient. At a kink they may give the steeper slope of tightening, so the limit
-is loosened a little and solved again. A cap of 0 has no dual, and its price takes a pass.
+The duals are a subgradient of the optimum in the bounds. Where they are unique they are its slope.
+At a kink they may give the steeper slope of tightening, which `solvers.prices` then corrects.
 """
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.core import passes
+from lpdecide.core.argmin import regrets
 from lpdecide.core.block import Block
-from lpdecide.lp.aggregation import Optimum, optimise
-from lpdecide.lp.backends import Settings
-from lpdecide.lp.lexicographic import open_actions
-from lpdecide.lp.outcome import Unsolved
+from lpdecide.lp.aggregation import Optimum
+from lpdecide.lp.lexicographic import tied_moves
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Term
 from lpdecide.util.arrays import Array
 
-# Past this many rows neighbouring slopes hardly differ, and either one will do.
-_MOST_ROWS_AT_A_KINK = 5_000
+# Past this many rows, the slopes on the two sides of one row hardly differ, and either will do.
+MOST_ROWS_AT_A_KINK = 5_000
+# Each price at a kink takes a solve, so past those rows only this many are worth it.
+_FEW_PRICES = 5
+# A larger matrix takes longer to rank than the program takes to solve.
+_MOST_RANKED_ENTRIES = 1_000_000
 
 
-def limit_prices(
-    program: Program,
-    rows: passes.Rows,
-    block: Block,
-    optimum: Optimum,
-    tally: Array,
-    settings: Settings,
-) -> tuple[float, ...]:
-    """``optimum`` is that of ``block``, which stands in for the rows."""
-    kinked = len(block) <= _MOST_ROWS_AT_A_KINK and _at_kink(program, optimum, tally)
-    prices, duals = program.prices(optimum.duals), optimum.duals
+def dual_prices(program: Program, rows: passes.Rows, duals: Array) -> tuple[float, ...]:
+    """A cap of 0 has no dual. Its price is the least that keeps every row from what it bans."""
+    prices = program.prices(duals)
     for index, term in enumerate(program.limits):
         if term.ban is not None and program.ban is not None:
             tables = program.lagrangian(duals), program.ban, term.ban
             usage = term.matrix.toarray().reshape(program.shape)
             prices[index] = max(passes.total(rows, partial(passes.best_gain, *tables, usage))[0])
-        elif kinked and prices[index] > 0:
-            step = np.where(np.arange(len(prices)) == index, tol.PRICE_STEP, 0)
-            with suppress(Unsolved):
-                allowed = open_actions(program, block)
-                nearby = optimise(program.loosened(step), block, allowed, settings, duals)
-                if nearby.feasible:
-                    prices[index] = program.prices(nearby.duals)[index]
     return tuple(prices)
 
 
-def _at_kink(program: Program, optimum: Optimum, tally: Array) -> bool:
-    """Whether the vertex is degenerate: it splits fewer rows than there are free duals.
+def is_worth_repricing(rows: int, prices: Sequence[float | None]) -> bool:
+    """Whether some price could be too high, and a solve for each would not take too long."""
+    priced = sum(map(bool, prices))
+    return priced > 0 and (rows <= MOST_ROWS_AT_A_KINK or priced <= _FEW_PRICES)
 
-    A tight constraint has a free dual even if the solver set it to 0, as for a repeated limit.
+
+def is_at_kink(program: Program, block: Block, optimum: Optimum) -> bool:
+    """Whether complementary slackness leaves the duals some freedom.
+
+    The actions that share a row must cost the same, which is one equation in the duals for each
+    move between them. The duals are unique if no free direction satisfies all those equations.
     """
-    splits, free = int(np.count_nonzero(optimum.shares > tol.SPECK)) - optimum.shares.shape[1], 0
-    for term, activity, own in program.split(program.activity(tally), optimum.duals):
-        if type(term) is not Term:
-            level = np.diff(np.sort(activity)) <= tol.LIMIT * np.abs(activity).max()
-            free += max(int(np.count_nonzero(own)) - 1, int(level.sum()))
-        elif term is not program.objective:
-            free += bool(own[0] or abs(term.bound - activity[0]) < tol.LIMIT * term.size)
-    return splits < free
+    tally = block.tally(optimum.shares, program.shape[0])
+    free = [
+        term.free_duals(activity, is_objective=term is program.objective)
+        for term, activity in program.split(program.activity(tally))
+    ]
+    count = sum(map(len, free))
+    if not count:
+        return False
+    used = optimum.shares > tol.SPECK
+    if len(block) > MOST_ROWS_AT_A_KINK:
+        return _cannot_bind(program, tally, optimum.duals) or _is_redundant(program, free)
+    splits = np.count_nonzero(used) - len(block)
+    if splits < count:
+        return True
+    if splits * len(program.offset) > _MOST_RANKED_ENTRIES:
+        return False
+    return _are_dependent(program, free, *tied_moves(program, block, used))
+
+
+def _cannot_bind(program: Program, tally: Array, duals: Array) -> bool:
+    """Whether the rule uses as much of some priced limit as any rule could."""
+    for term, price in zip(program.limits, program.prices(duals), strict=True):
+        if price and type(term) is Term:
+            unused = regrets(-term.matrix.toarray().reshape(program.shape))
+            if not (unused * tally).any():
+                return True
+    return False
+
+
+def _is_redundant(program: Program, free: Sequence[Array]) -> bool:
+    """Whether the tight constraints are dependent on any rows, as a repeated limit is."""
+    if np.prod(program.matrix.shape) > _MOST_RANKED_ENTRIES:
+        return False
+    tables = program.matrix.toarray()
+    moves = np.diff(tables.reshape(len(tables), -1, program.shape[2])).reshape(len(tables), -1)
+    return _are_dependent(program, free, moves, np.abs(tables).max(axis=1))
+
+
+def _are_dependent(program: Program, free: Sequence[Array], moves: Array, sizes: Array) -> bool:
+    """``moves`` is (constraints, moves), and ``sizes`` has the scale of each one's rounding."""
+    equations = [
+        directions @ changes.T / (np.abs(directions) @ size + tol.TINY)[:, None]
+        for directions, (_, changes, size) in zip(free, program.split(moves.T, sizes), strict=True)
+    ]
+    matrix = np.vstack(equations)
+    return not matrix.size or bool(np.linalg.matrix_rank(matrix, tol=tol.LIMIT) < len(matrix))

@@ -75,6 +75,13 @@ class Term:
         """The constraints whose activity is the same in every optimum."""
         return duals > 0
 
+    def free_duals(self, activity: Array, is_objective: bool) -> Array:
+        """A basis (directions, constraints) for the duals that are complementary to an activity."""
+        return np.ones((int(not is_objective and self._is_tight(activity)), 1))
+
+    def _is_tight(self, activity: Array) -> bool:
+        return self.ban is None and self.bound - self.value(activity) <= tol.LIMIT * self.size
+
 
 @dataclass(frozen=True, eq=False)
 class Worst(Term):
@@ -115,6 +122,14 @@ class Worst(Term):
     def pinned(self, duals: Array) -> Array:
         return (duals > 0) & (not self.ranged)
 
+    def free_duals(self, activity: Array, is_objective: bool) -> Array:
+        """Weight can move among the classes that tie with the last one that the prior fills."""
+        low, high = self.priors
+        filled = worst_prior(activity, self.priors) > low + tol.DIFFERENCED
+        last = activity[filled].min(initial=np.inf)
+        size = max(np.abs(activity).max(), np.abs(self.offset).max())
+        return _transfers((np.abs(activity - last) <= tol.LIMIT * size) & (low < high))
+
 
 @dataclass(frozen=True, eq=False)
 class Gap(Term):
@@ -152,3 +167,22 @@ class Gap(Term):
 
     def pinned(self, duals: Array) -> Array:
         return np.zeros(len(duals), bool)
+
+    def free_duals(self, activity: Array, is_objective: bool) -> Array:
+        """Weight can move among the highest groups and among the lowest, and a price can change."""
+        if not (is_objective or self._is_tight(activity)):
+            return np.empty((0, len(self)))
+        highest = activity >= activity.max() - tol.LIMIT * self.size
+        lowest = activity <= activity.min() + tol.LIMIT * self.size
+        are_equal = (highest & lowest).any()
+        ends = [highest | lowest] if are_equal else [highest, lowest]
+        directions = [_transfers(end) for end in ends]
+        if not (is_objective or (are_equal and self._is_level)):
+            directions.append(self.slope * highest / highest.sum() - lowest / lowest.sum())
+        return np.vstack(directions)
+
+
+def _transfers(among: Array) -> Array:
+    """A basis for the vectors that sum to 0, and are 0 outside these places."""
+    places = np.flatnonzero(among)
+    return np.diff(1.0 * (places[:, None] == np.arange(len(among))), axis=0)

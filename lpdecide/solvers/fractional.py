@@ -41,7 +41,11 @@ def optimum(problem: Problem, goal: Goal, solve: Solve, start: Array | None = No
         answer = steps.solved(formulate(problem, goal), start)
     quotients = [Quotient.of(problem, ratio) for ratio in _must_be_defined(goal)]
     empty = [quotient for quotient in quotients if quotient.value(answer.tally) is None]
-    return replace(answer, witnesses=tuple(steps.widest(quotient).tally for quotient in empty))
+    witnesses = tuple(steps.widest(quotient).tally for quotient in empty)
+    # These prices hold the rule's denominators, which differ between optimal rules.
+    depend_on_rule = any(measure.may_be_undefined for measure in goal.measures)
+    kinked = answer.kinked or (answer.tied and depend_on_rule)
+    return replace(answer, witnesses=witnesses, kinked=kinked)
 
 
 def _must_be_defined(goal: Goal) -> list[Measure]:
@@ -161,6 +165,7 @@ class _Steps:
                 gap = step.gap / min(size, self.rarest())
                 proved = proved and gap <= tol.BOLDER * ratio
             prices = tuple(price and price / size for price in step.prices)
+            best = replace(best, kinked=step.kinked, tied=step.tied)
             return replace(best, gap=gap, proved=proved, prices=prices)
         raise SolverError(f"the answer could not be certified ({quotient.measure} did not settle)")
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from lpdecide.errors import SolverError
 from lpdecide.lp.outcome import NoRule
+from lpdecide.lp.prices import is_worth_repricing
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
@@ -17,6 +18,7 @@ from lpdecide.model.ranges import at_worst_prior, is_ranged, middle, under
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.fractional import Solve, optimum
 from lpdecide.solvers.macro import best_macro_f1
+from lpdecide.solvers.prices import priced
 from lpdecide.solvers.scan import needs_scan, scanned
 from lpdecide.util.arrays import Array
 
@@ -30,7 +32,8 @@ def best(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None)
     """
     if problem.fixed_tally is not None:
         solve = partial(_beside_fixed, problem.fixed_tally, solve)
-    return _best(problem, goal, solve, start)
+    answer = _best(problem, goal, solve, start)
+    return priced(problem, goal, answer, partial(_best, problem, solve=solve, start=answer.duals))
 
 
 def _beside_fixed(
@@ -87,5 +90,8 @@ def _by_cutting_planes(problem: Problem, goal: Goal, inner: Callable[[Goal], Ans
             for at, price in zip(owners, answer.prices, strict=False):
                 so_far = prices[at]
                 prices[at] = None if price is None or so_far is None else so_far + price
-            return replace(answer, prices=tuple(prices))
+            # A limit may be tight at a prior that was never added, whose dual no program has seen.
+            is_quick = is_worth_repricing(getattr(problem.source, "rows", 0), prices)
+            kinked = answer.kinked or (is_quick and answer.proved and not answer.slow)
+            return replace(answer, prices=tuple(prices), kinked=kinked)
     raise SolverError("the answer could not be certified (the worst priors did not settle)")

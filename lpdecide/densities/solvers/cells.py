@@ -234,4 +234,5 @@ class Cells:
             prices = known_prices(program, table, 1e6 * objective_range(program) if bounded else 0)
             how = table.backend, f"{table.method} on cells"
             proof = Proof(tally, gap, proved, *how, duals, prices, table.path, table.relaxed)
+            proof = replace(proof, kinked=table.kinked, tied=table.tied)
         return Found(StepFunction((steps,)), proof, float(self.line.error(steps.cuts).max()))
