@@ -28,6 +28,7 @@ from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer, Fit, Unmet
 from lpdecide.solvers.conflict import explained
+from lpdecide.solvers.prices import priced
 from lpdecide.solvers.rows import best_rule, information
 from lpdecide.solvers.scan import needs_scan
 from lpdecide.util.arrays import Array
@@ -137,7 +138,7 @@ class Solver:
         problem, fit, fitted = self._fits[problem.features]
         past = self._duals.setdefault((goal.objective, *goal.measures), [])
         try:
-            answer = fit(goal, _next_duals(past))
+            answer = priced(problem, goal, fit(goal, _next_duals(past)), fit)
         except NoRule as error:
             if error.proved:
                 raise explained(problem, replace(goal, confidence=FITTED), fit, error) from None

@@ -49,10 +49,14 @@ SPECK = 1e-11
 HIGHS_FEASIBLE = 1e-10
 HIGHS_INTEGRAL = 1e-9
 HIGHS_SMALLEST = 1e-12
+# Numbers that differ by this factor leave HiGHS too few digits for what we promise.
+EXTREME_SPAN = 1e7
 # Weights that miss a sum of 1 by more are no solution.
 CONVEXITY = 1e-6
 # At a kink, a limit is loosened by this share to find the slope beyond it.
 PRICE_STEP = 1e-7
+# Cutting planes only come within LIMIT of a gap's worst prior, which would blur so short a step.
+RANGED_PRICE_STEP = 1e-5
 # Dinkelbach's method ends by trying a target this much bolder, which is just beyond OPTIMAL.
 BOLDER = 5e-9
 

@@ -122,7 +122,8 @@ def _refine(
     With ``set_aside``, rows that win widely leave as the duals settle, and are checked at the end.
     """
     warm = start is not None and start[: len(program.objective)].any()
-    centre = start if start is not None and warm else program.first_duals()
+    # A trust region that holds no valid duals would leave the master unbounded.
+    centre = program.repaired(start) if start is not None and warm else program.first_duals()
     radius, fixed = _WARM_RADIUS if warm else _COLD_RADIUS, constant
     rows = Partition(block, allowed, program.level(centre, blurred=True).costs(block, allowed))
 

@@ -67,10 +67,12 @@ def _leaves_priced_room(program: Program, tally: Array, duals: Array) -> bool:
 
 def is_perfect(program: Program, tally: Array) -> bool:
     """Whether the value is the best that the objective could have even without limits."""
-    objective = program.objective
+    objective, value = program.objective, program.value(program.activity(tally))
+    if isinstance(objective, Gap):  # With a slope below 1, other rules may go below 0.
+        return bool(objective.slope >= 1 and value <= 0)
     if program.shape[1] > program.components:  # A negative feature makes a regret negative.
         return False
-    return bool(program.value(program.activity(tally)) <= objective.value(objective.offset))
+    return bool(value <= objective.value(objective.offset))
 
 
 def proves_infeasible(program: Program, rows: passes.Rows, duals: Array) -> bool:

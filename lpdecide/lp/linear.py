@@ -13,6 +13,7 @@ from lpdecide.core.argmin import Argmin, regrets
 from lpdecide.core.block import Block
 from lpdecide.errors import SolverError
 from lpdecide.lp import certificate
+from lpdecide.lp.advice import advice
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.enumeration import require_small
 from lpdecide.lp.lexicographic import Lexicographic, cleaned, solve_table, without_needless_draws
@@ -55,10 +56,7 @@ def solve_linear(
                 f"no answer was proved in {settings.time_limit:g} seconds, which is the limit for "
                 f"over {MOST_UNTIMED:,} limits, groups or classes; raise time_limit, or use fewer"
             ) from None
-    raise SolverError(
-        f"the answer could not be certified ({trouble}); if the numbers span very many orders of "
-        "magnitude, round the tiniest to 0 and turn huge penalties into limits"
-    )
+    raise SolverError(f"the answer could not be certified ({trouble}); {advice(program, rows)}")
 
 
 def _attempt(

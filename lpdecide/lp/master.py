@@ -252,11 +252,5 @@ class _Scaled:
         """The duals of the constraints, with the objective's price 1, or 0 in phase one."""
         net = (np.append(scaled, 0)[self.target] * self.signs).sum(axis=0)
         duals = net * self.scale / (1 if shortfall else self.scale[0])
-        first, *rest = (term.repaired(part) for term, part in self.program.split(duals))
-        if shortfall:
-            first[:] = 0
-        elif self.linear:
-            first[:] = 1
-        else:
-            first /= max(self.program.objective.price(first), tol.TINY)
-        return np.concatenate([first, *rest])
+        duals = self.program.repaired(duals)
+        return self.program.limit_duals(duals) if shortfall else duals

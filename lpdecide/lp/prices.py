@@ -54,8 +54,8 @@ def is_at_kink(program: Program, block: Block, optimum: Optimum) -> bool:
     """
     tally = block.tally(optimum.shares, program.shape[0])
     free = [
-        term.free_duals(activity, is_objective=term is program.objective)
-        for term, activity in program.split(program.activity(tally))
+        term.free_duals(activity, duals, is_objective=term is program.objective)
+        for term, activity, duals in program.split(program.activity(tally), optimum.duals)
     ]
     count = sum(map(len, free))
     if not count:

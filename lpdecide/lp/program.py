@@ -181,7 +181,13 @@ class Program:
 
     def first_duals(self) -> Array:
         """Duals to start from when nothing is known."""
-        return np.concatenate([term.repaired(own) for term, own in self.split(self.natural_duals)])
+        return self.repaired(self.natural_duals)
+
+    def repaired(self, duals: Array) -> Array:
+        """The nearest duals that bound the optimum."""
+        (objective, first), *limits = self.split(duals)
+        parts = [term.repaired(part) for term, part in limits]
+        return np.concatenate([objective.normalised(first), *parts])
 
     def limit_duals(self, duals: Array) -> Array:
         """The duals with those of the objective set to 0."""

@@ -71,16 +71,22 @@ class Term:
     def price(self, duals: Array) -> float:
         return float(duals.sum())
 
+    def normalised(self, duals: Array) -> Array:
+        """The nearest duals that an objective can have, which are those of price 1."""
+        return np.ones(1)
+
     def pinned(self, duals: Array) -> Array:
         """The constraints whose activity is the same in every optimum."""
         return duals > 0
 
-    def free_duals(self, activity: Array, is_objective: bool) -> Array:
+    def free_duals(self, activity: Array, duals: Array, is_objective: bool) -> Array:
         """A basis (directions, constraints) for the duals that are complementary to an activity."""
-        return np.ones((int(not is_objective and self._is_tight(activity)), 1))
+        return np.ones((int(not is_objective and self._is_tight(activity, duals)), 1))
 
-    def _is_tight(self, activity: Array) -> bool:
-        return self.ban is None and self.bound - self.value(activity) <= tol.LIMIT * self.size
+    def _is_tight(self, activity: Array, duals: Array) -> bool:
+        """A cap of 0 acts by its ban, and has no use for a dual."""
+        slack = self.bound - self.value(activity)
+        return self.ban is None and bool(duals.any() or slack <= tol.LIMIT * self.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,10 +125,14 @@ class Worst(Term):
         room = high - prior if missing > 0 else prior - low
         return total * (prior + missing * room / (room.sum() or 1))
 
+    def normalised(self, duals: Array) -> Array:
+        valid = self.repaired(duals)
+        return valid / max(self.price(valid), tol.TINY)
+
     def pinned(self, duals: Array) -> Array:
         return (duals > 0) & (not self.ranged)
 
-    def free_duals(self, activity: Array, is_objective: bool) -> Array:
+    def free_duals(self, activity: Array, duals: Array, is_objective: bool) -> Array:
         """Weight can move among the classes that tie with the last one that the prior fills."""
         low, high = self.priors
         filled = worst_prior(activity, self.priors) > low + tol.DIFFERENCED
@@ -161,6 +171,13 @@ class Gap(Term):
         down = float(np.maximum(-duals, 0).sum())
         return down if self._is_level else max(down, -duals.sum() / (1 - self.slope))
 
+    def normalised(self, duals: Array) -> Array:
+        """Where groups are equal, u and d overlap, and cancel wholly if the slope is 1."""
+        price = self.price(valid := self.repaired(duals))
+        if not price:
+            return np.full(len(self), (self.slope - 1) / len(self))
+        return valid / (max(price, 1) if self._is_level else price)
+
     @property
     def _is_level(self) -> bool:
         return self.slope > 1 - tol.CONVEXITY
@@ -168,9 +185,9 @@ class Gap(Term):
     def pinned(self, duals: Array) -> Array:
         return np.zeros(len(duals), bool)
 
-    def free_duals(self, activity: Array, is_objective: bool) -> Array:
+    def free_duals(self, activity: Array, duals: Array, is_objective: bool) -> Array:
         """Weight can move among the highest groups and among the lowest, and a price can change."""
-        if not (is_objective or self._is_tight(activity)):
+        if not (is_objective or self._is_tight(activity, duals)):
             return np.empty((0, len(self)))
         highest = activity >= activity.max() - tol.LIMIT * self.size
         lowest = activity <= activity.min() + tol.LIMIT * self.size

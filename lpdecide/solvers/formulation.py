@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Level, regrets
 from lpdecide.core.passes import Rows
 from lpdecide.errors import InputError
@@ -161,9 +162,13 @@ def _worst(problem: Problem, priors: Array, is_regret: bool) -> Worst:
     features, best = problem.features, problem.loss.min(axis=1)
     by_amounts = np.where(np.arange(len(best)) < features.classes, 0, best * problem.mass.sum(0))
     offset = best[: features.classes] + features.by_class(by_amounts) * problem.per_class
-    if is_regret:
-        least = problem.least_loss * problem.per_class
-        offset = offset - least if problem.payoff.factors else np.zeros(features.classes)
+    if is_regret and not problem.payoff.factors:
+        offset = np.zeros(features.classes)
+    elif is_regret:
+        # Where one action is best on every feature, the difference is rounding alone.
+        sizes = features.by_class(np.abs(best * problem.mass.sum(0))) * problem.per_class
+        offset = offset - problem.least_loss * problem.per_class
+        offset[np.abs(offset) <= tol.SUMMED * sizes] = 0
     table = features.weighted(regrets(problem.loss), problem.per_class)
     used = np.flatnonzero(table)
     places = table.size * np.arange(features.strata)[:, None] + used

@@ -120,7 +120,8 @@ class _Steps:
     def against(self, quotient: Quotient, ratio: float) -> Array | Gap:
         """What is below 0 just for the rules that beat this ratio."""
         if quotient.measure.is_parity:
-            return gap_term(quotient, ratio)
+            # A slope that misses 1 by rounding would give duals that are rounding too.
+            return gap_term(quotient, 1.0 if ratio > 1 - tol.TIE else ratio)
         sign = self.goal.objective.sign(self.problem)
         return quotient.spread(sign * (ratio * quotient.denominator - quotient.numerator))
 

@@ -18,7 +18,6 @@ from lpdecide.model.ranges import at_worst_prior, is_ranged, middle, under
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.fractional import Solve, optimum
 from lpdecide.solvers.macro import best_macro_f1
-from lpdecide.solvers.prices import priced
 from lpdecide.solvers.scan import needs_scan, scanned
 from lpdecide.util.arrays import Array
 
@@ -32,8 +31,7 @@ def best(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None)
     """
     if problem.fixed_tally is not None:
         solve = partial(_beside_fixed, problem.fixed_tally, solve)
-    answer = _best(problem, goal, solve, start)
-    return priced(problem, goal, answer, partial(_best, problem, solve=solve, start=answer.duals))
+    return _best(problem, goal, solve, start)
 
 
 def _beside_fixed(

@@ -7,7 +7,6 @@ That moves all the constraints that stand for the limit, such as one for each pr
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -20,12 +19,12 @@ from lpdecide.model.measures import Limit
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
-from lpdecide.model.ranges import under
-from lpdecide.solvers.answer import Answer
+from lpdecide.model.ranges import is_ranged, under
+from lpdecide.solvers.answer import Answer, Fit
 
 
-def priced(problem: Problem, goal: Goal, answer: Answer, solve: Callable[[Goal], Answer]) -> Answer:
-    """The answer with slopes for prices. ``solve`` gives prices at whichever duals it finds."""
+def priced(problem: Problem, goal: Goal, answer: Answer, fit: Fit) -> Answer:
+    """The answer with slopes for prices. ``fit`` gives prices at whichever duals it finds."""
     prices = list(answer.prices)
     for at, price in enumerate(answer.prices):
         limit = goal.limits[at]
@@ -34,7 +33,7 @@ def priced(problem: Problem, goal: Goal, answer: Answer, solve: Callable[[Goal],
         if price and _is_loosest(limit):
             prices[at] = 0.0
         elif (price or is_hidden) and answer.kinked and not answer.relaxed:
-            prices[at] = _slope_beyond(problem, goal, answer, at, solve)
+            prices[at] = _slope_beyond(problem, goal, answer, at, fit)
     return replace(answer, prices=tuple(prices))
 
 
@@ -43,9 +42,7 @@ def _is_loosest(limit: Limit) -> bool:
     return limit.measure.is_rate and limit.bound == (1 if limit.sense == "<=" else 0)
 
 
-def _slope_beyond(
-    problem: Problem, goal: Goal, answer: Answer, at: int, solve: Callable[[Goal], Answer]
-) -> float | None:
+def _slope_beyond(problem: Problem, goal: Goal, answer: Answer, at: int, fit: Fit) -> float | None:
     """None where the value jumps. If the solve fails, the price at the duals still bounds it."""
     limit, price = goal.limits[at], answer.prices[at]
     step = _step(problem, goal, limit, price or 0.0)
@@ -53,7 +50,7 @@ def _slope_beyond(
     looser = limit.loosened(step) if limit.measure.is_rate else limit.at(bound)
     limits = (*goal.limits[:at], looser, *goal.limits[at + 1 :])
     try:
-        nearby = solve(replace(goal, limits=limits, deterministic=False))
+        nearby = fit(replace(goal, limits=limits, deterministic=False), answer.duals)
     except (NoRule, SolverError):
         return price
     slope = nearby.prices[at]
@@ -71,7 +68,8 @@ def _step(problem: Problem, goal: Goal, limit: Limit, price: float) -> float:
     """Far more than a limit's tolerance, and far less than the way to the next kink."""
     quotient = Quotient.of(problem, under(limit, np.ones(problem.features.classes)).measure)
     if limit.measure.is_parity:
-        return tol.PRICE_STEP * (quotient.scale if limit.measure.kind == "gap" else 1)
+        step = tol.RANGED_PRICE_STEP if is_ranged(problem, goal, limit) else tol.PRICE_STEP
+        return step * (quotient.scale if limit.measure.kind == "gap" else 1)
     size = quotient.size(quotient.capped(limit)[1])
     if not size:
         # A cap of 0 has a high price where some row needs very little of it, so the step shrinks.

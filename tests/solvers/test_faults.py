@@ -81,8 +81,19 @@ def test_the_interior_method_takes_over_an_lp_that_the_simplex_method_gives_up(m
 
 def test_what_cannot_be_proved_is_an_error(monkeypatch):
     monkeypatch.setattr(backends, "by_scipy", LIES["always infeasible"])
-    with pytest.raises(lpd.SolverError, match="could not be certified"):
+    with pytest.raises(lpd.SolverError, match=r"could not be certified.*; try another backend"):
         lpd.solve(ALARM, "maximin", backend="scipy")
+
+
+@pytest.mark.parametrize(
+    ("rare", "penalty", "cap"), [(1e-12, 1, 0.1), (0.1, 1e12, 0.1), (0.1, 1, 1e-12)]
+)
+def test_extreme_numbers_are_blamed_where_they_occur(rare, penalty, cap, monkeypatch):
+    monkeypatch.setattr(backends, "by_scipy", LIES["always infeasible"])
+    likelihood = {"a": [1 - rare, rare], "b": [0.3, 0.7]}
+    problem = lpd.Problem.from_likelihood(likelihood, loss=[[0, 1], [penalty, 0]])
+    with pytest.raises(lpd.SolverError, match="the numbers span 12 orders of magnitude"):
+        lpd.solve(problem, "maximin", [lpd.miss("a") <= cap], backend="scipy")
 
 
 def test_scipy_takes_over_when_cvxpy_raises(monkeypatch):
