@@ -170,7 +170,9 @@ class Cells:
         self._refine(least.cuts)
         both = zip(program.limits, program.prices(duals), found.proof.prices, strict=True)
         prices = tuple(old if term.is_zero_cap else new for term, new, old in both)
-        return found._replace(proof=replace(found.proof, prices=prices))
+        # A lone limit's dual is now exact, and the table's kink was only the edge of a cell.
+        kinked = found.proof.kinked and len(program.offset) > 2
+        return found._replace(proof=replace(found.proof, prices=prices, kinked=kinked))
 
     def _followed(
         self, program: Program, plain: Steps, masses: Array, least: Steps, levels: Sequence[Level]
