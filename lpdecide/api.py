@@ -122,7 +122,7 @@ class Solver:
         self._duals: dict[object, list[Array]] = {}
 
     @one_blas_thread
-    def solve(self, goal: Goal) -> Solution:
+    def solve(self, goal: Goal, swept: Limit | None = None) -> Solution:
         problem, goal = bind(self.problem, goal)
         if problem.source is not self.problem.source:  # More columns were read.
             self.problem = self.problem.with_source(problem.source)
@@ -138,7 +138,7 @@ class Solver:
         problem, fit, fitted = self._fits[problem.features]
         past = self._duals.setdefault((goal.objective, *goal.measures), [])
         try:
-            answer = priced(problem, goal, fit(goal, _next_duals(past)), fit)
+            answer = priced(problem, goal, fit(goal, _next_duals(past)), fit, swept)
         except NoRule as error:
             if error.proved:
                 raise explained(problem, replace(goal, confidence=FITTED), fit, error) from None

@@ -7,6 +7,7 @@ That moves all the constraints that stand for the limit, such as one for each pr
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -22,46 +23,72 @@ from lpdecide.model.quotient import Quotient
 from lpdecide.model.ranges import is_ranged, under
 from lpdecide.solvers.answer import Answer, Fit
 
+Prices = list[float | None]
 
-def priced(problem: Problem, goal: Goal, answer: Answer, fit: Fit) -> Answer:
-    """The answer with slopes for prices. ``fit`` gives prices at whichever duals it finds."""
+
+def priced(
+    problem: Problem, goal: Goal, answer: Answer, fit: Fit, swept: Limit | None = None
+) -> Answer:
+    """The answer with slopes for prices. ``fit`` gives prices at whichever duals it finds.
+
+    A sweep needs only the price of its last limit, ``swept``. The parts of a ``*`` then move
+    together, so that their prices add up to the slope of the sweep.
+    """
+    if not answer.prices:
+        return answer
+    groups = [[at] for at in range(len(goal.limits))]
+    if swept is not None:
+        parts = [at for at, limit in enumerate(goal.limits) if limit.origin is swept]
+        groups = [parts or groups[-1]]
     prices = list(answer.prices)
-    for at, price in enumerate(answer.prices):
-        limit = goal.limits[at]
-        # An empty denominator hides a dual, and another optimal rule may fill that denominator.
-        is_hidden = price == 0 and bool(answer.witnesses) and limit.measure.may_be_undefined
-        if price and _is_loosest(limit):
-            prices[at] = 0.0
-        elif (price or is_hidden) and answer.kinked and not answer.relaxed:
-            prices[at] = _slope_beyond(problem, goal, answer, at, fit)
+    for group in groups:
+        for at, slope in zip(group, _slopes(problem, goal, answer, group, fit), strict=True):
+            prices[at] = slope
     return replace(answer, prices=tuple(prices))
 
 
-def _is_loosest(limit: Limit) -> bool:
-    """Whether the bound is at the end of a rate's range, where every rule meets it."""
-    return limit.measure.is_rate and limit.bound == (1 if limit.sense == "<=" else 0)
+def _slopes(problem: Problem, goal: Goal, answer: Answer, group: list[int], fit: Fit) -> Prices:
+    """For the limits at these positions, which share a bound."""
+    limit, prices = goal.limits[group[0]], [answer.prices[at] for at in group]
+    if None in prices:
+        return prices
+    if limit.measure.is_rate and limit.bound == (1 if limit.sense == "<=" else 0):
+        return [0.0] * len(group)  # Every rule meets it.
+    # An empty denominator hides a dual, and another optimal rule may fill that denominator.
+    is_hidden = bool(answer.witnesses) and limit.measure.may_be_undefined
+    if answer.kinked and not answer.relaxed and (any(prices) or is_hidden):
+        # If that solve fails, the prices at the duals are still those of a tangent.
+        with suppress(NoRule, SolverError):
+            return _beyond_kink(problem, goal, answer, group, fit) or prices
+    return prices
 
 
-def _slope_beyond(problem: Problem, goal: Goal, answer: Answer, at: int, fit: Fit) -> float | None:
-    """None where the value jumps. If the solve fails, the price at the duals still bounds it."""
-    limit, price = goal.limits[at], answer.prices[at]
-    step = _step(problem, goal, limit, price or 0.0)
-    bound = limit.bound + step if limit.sense == "<=" else limit.bound - step
-    looser = limit.loosened(step) if limit.measure.is_rate else limit.at(bound)
-    limits = (*goal.limits[:at], looser, *goal.limits[at + 1 :])
-    try:
-        nearby = fit(replace(goal, limits=limits, deterministic=False), answer.duals)
-    except (NoRule, SolverError):
-        return price
-    slope = nearby.prices[at]
-    if slope is None or nearby.relaxed:
-        return price
+def _beyond_kink(
+    problem: Problem, goal: Goal, answer: Answer, group: list[int], fit: Fit
+) -> Prices:
+    """The prices at a slightly looser bound: each None if the value jumps, and none if unknown."""
+    limits = list(goal.limits)
+    step = min(_step(problem, goal, limits[at], answer.prices[at] or 0.0) for at in group)
+    for at in group:
+        limits[at] = _loosened(limits[at], step)
+    nearby = fit(replace(goal, limits=tuple(limits), deterministic=False), answer.duals)
+    if nearby.relaxed:
+        return []
+    slopes = [nearby.prices[at] for at in group]
     if goal.objective.measure is not None and goal.objective.measure.may_be_undefined:
         # A ratio has no scale, so the least room can let in a far better rule that acts rarely.
         before, after = (objective_value(problem, goal, x.tally) or 0.0 for x in (answer, nearby))
-        if abs(after - before) > max(2 * slope * step, np.sqrt(tol.PRICE_STEP)):
-            return None
-    return slope
+        expected = step * sum(filter(None, slopes))
+        if abs(after - before) > max(2 * expected, np.sqrt(tol.PRICE_STEP)):
+            return [None] * len(group)
+    return slopes
+
+
+def _loosened(limit: Limit, step: float) -> Limit:
+    """`Limit.loosened` keeps any bound within 0 and 1, which suits only a rate."""
+    if limit.measure.is_rate:
+        return limit.loosened(step)
+    return limit.at(limit.bound + step if limit.sense == "<=" else limit.bound - step)
 
 
 def _step(problem: Problem, goal: Goal, limit: Limit, price: float) -> float:

@@ -69,7 +69,7 @@ def attempt(solver: Solver, goal: Goal, limit: Limit) -> Step:
 
 def solved(solver: Solver, goal: Goal, limit: Limit) -> Step:
     try:
-        solution = solver.solve(replace(goal, limits=(*goal.limits, limit)))
+        solution = solver.solve(replace(goal, limits=(*goal.limits, limit)), limit)
     except InfeasibleError as error:
         return Step(limit.bound, "infeasible", message=str(error))
     except SolverError as error:

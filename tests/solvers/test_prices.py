@@ -67,6 +67,16 @@ def test_there_is_no_price_where_the_value_jumps():
 @pytest.mark.parametrize("rows", [7, 60_000])
 def test_a_price_takes_no_more_solves_where_the_slopes_agree(rows, monkeypatch):
     """Among many rows, a share that ends just between two of them is no kink to speak of."""
-    monkeypatch.delattr(prices, "_slope_beyond")
+    monkeypatch.delattr(prices, "_beyond_kink")
     found = prices_of(calls(np.linspace(1, 2, rows)), limits=["share(call) <= 50%"])
     assert found == pytest.approx([1.5], rel=1e-4)
+
+
+def test_a_sweep_loosens_the_parts_of_a_star_together():
+    """Under parity neither site can call more alone, and together they gain 2 for each call."""
+    rows = {"lift": [1.0, 3.0], "site": ["x", "y"]}
+    problem = lpd.Problem.from_values(rows, gain={"none": 0, "call": "lift"})
+    limit, parity = "share(call | site=*) <= 20%", "gap(share(call), by=site) <= 0"
+    assert prices_of(problem, limits=[limit, parity])[:2] == [0, 0]
+    steps = lpd.sweep(problem, f"{limit}..40%", 2, limits=[parity]).steps
+    assert [step.price for step in steps] == pytest.approx([2, 2])

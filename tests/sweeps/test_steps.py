@@ -71,9 +71,9 @@ def test_the_roc_of_two_normals_is_the_known_curve():
 def test_proofs_spare_the_solves_on_a_flat_or_infeasible_stretch(monkeypatch):
     bounds, solve = [], Solver.solve
 
-    def counted(self, goal):
+    def counted(self, goal, swept):
         bounds.append(goal.limits[-1].bound)
-        return solve(self, goal)
+        return solve(self, goal, swept)
 
     monkeypatch.setattr(Solver, "solve", counted)
     result = lpd.sweep(lpd.load_case(CLASH), "recall(alarm) >= 0.05..0.95", 10)
