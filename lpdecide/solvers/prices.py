@@ -38,7 +38,7 @@ def priced(
         return answer
     groups = [[at] for at in range(len(goal.limits))]
     if swept is not None:
-        parts = [at for at, limit in enumerate(goal.limits) if limit.origin is swept]
+        parts = [at for at, limit in enumerate(goal.limits) if limit.origin == swept]
         groups = [parts or groups[-1]]
     prices = list(answer.prices)
     for group in groups:

@@ -75,7 +75,7 @@ def solved(solver: Solver, goal: Goal, limit: Limit) -> Step:
     except SolverError as error:
         return Step(limit.bound, "error", message=str(error))
     # A limit with a * has parts. The nearest to the bound speaks for them, and their prices add up.
-    parts = [r for r in solution.limits if r.limit.origin is limit] or solution.limits[-1:]
+    parts = [r for r in solution.limits if r.limit.origin == limit] or solution.limits[-1:]
     rate = min((r.value for r in parts if r.value is not None), key=limit.slack, default=None)
     prices = [result.price for result in parts]
     price = None if None in prices else sum(filter(None, prices), 0.0)
