@@ -21,7 +21,7 @@ from lpdecide.model.quotient import Quotient, depends_on_prior
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import printable
 
-_POINTS, _ZOOMS = 257, 4
+_POINTS, _ZOOM_POINTS = 257, 17
 
 
 def is_ranged(problem: Problem, goal: Goal, limit: Limit) -> bool:
@@ -67,15 +67,24 @@ def _along_line(quotient: Quotient, sign: int, top: Array, bottom: Array, bounds
             "measure only for two classes; compare a rate given one class, such as a recall"
         )
 
-    def badness(first: float) -> float:
-        prior = np.array([first, 1 - first])
-        defined = bottom @ prior > 0
-        value = quotient.combined((top @ prior)[defined] / (bottom @ prior)[defined])
-        return -np.inf if value is None else sign * value
+    def badness(first: Array) -> Array:
+        """At each of these priors of the first class, among the groups that are defined there."""
+        priors = np.stack([first, 1 - first], axis=-1)
+        sizes = priors @ bottom.T
+        values = priors @ top.T / np.where(sizes > 0, sizes, np.nan)
+        least, most = np.fmin.reduce(values, axis=-1), np.fmax.reduce(values, axis=-1)
+        is_gap = quotient.measure.kind == "gap"
+        compared = most - least if is_gap else least / np.where(most > 0, most, np.nan)
+        return np.where(np.isnan(compared), -np.inf, sign * compared)
 
     low, high = max(bounds[0, 0], 1 - bounds[1, 1]), min(bounds[1, 0], 1 - bounds[0, 1])
-    for _ in range(_ZOOMS):
-        points = np.linspace(low, high, _POINTS)
-        at = int(np.argmax(list(map(badness, points))))
-        low, high = points[max(at - 1, 0)], points[min(at + 1, _POINTS - 1)]
-    return np.array([points[at], 1 - points[at]])
+    grid, spacing = np.linspace(low, high, _POINTS, retstep=True)
+    # Every peak is followed, since the highest may rise above the others only between two points.
+    heights = np.pad(badness(grid), 1, constant_values=-np.inf)
+    peaks = grid[(heights[1:-1] >= heights[:-2]) & (heights[1:-1] >= heights[2:])]
+    while spacing > tol.TIE:
+        around, spacing = np.linspace(-spacing, spacing, _ZOOM_POINTS, retstep=True)
+        points = np.clip(peaks[:, None] + around, low, high)
+        peaks = points[np.arange(len(peaks)), badness(points).argmax(axis=1)]
+    worst = peaks[badness(peaks).argmax()]
+    return np.array([worst, 1 - worst])

@@ -33,19 +33,24 @@ _MOST_STEPS = 60
 
 
 def optimum(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None) -> Answer:
-    """The best rule for any goal. A limit that only an empty denominator meets is not met."""
+    """The best rule for any convex goal."""
     steps, measure = _Steps(problem, goal, solve), goal.objective.measure
     if measure is not None and measure.may_be_undefined:
         answer = steps.best_ratio(Quotient.of(problem, measure))
     else:
         answer = steps.solved(formulate(problem, goal), start)
-    quotients = [Quotient.of(problem, ratio) for ratio in _must_be_defined(goal)]
-    empty = [quotient for quotient in quotients if quotient.value(answer.tally) is None]
-    witnesses = tuple(steps.widest(quotient).tally for quotient in empty)
     # These prices hold the rule's denominators, which differ between optimal rules.
     depend_on_rule = any(measure.may_be_undefined for measure in goal.measures)
     kinked = answer.kinked or (answer.tied and depend_on_rule)
-    return replace(answer, witnesses=witnesses, kinked=kinked)
+    return with_witnesses(problem, goal, solve, replace(answer, kinked=kinked))
+
+
+def with_witnesses(problem: Problem, goal: Goal, solve: Solve, answer: Answer) -> Answer:
+    """Raises `NoRule` if only an empty denominator meets some limit."""
+    steps = _Steps(problem, goal, solve)
+    quotients = [Quotient.of(problem, ratio) for ratio in _must_be_defined(goal)]
+    empty = [quotient for quotient in quotients if quotient.value(answer.tally) is None]
+    return replace(answer, witnesses=tuple(steps.widest(quotient).tally for quotient in empty))
 
 
 def _must_be_defined(goal: Goal) -> list[Measure]:

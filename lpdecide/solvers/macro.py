@@ -18,7 +18,7 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import f1_scores
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate
-from lpdecide.solvers.fractional import Solve
+from lpdecide.solvers.fractional import Solve, with_witnesses
 
 _MOST_STEPS = 30
 
@@ -46,7 +46,7 @@ def best_macro_f1(problem: Problem, goal: Goal, solve: Solve) -> Answer:
         if step and value(moved) <= value(now) + tol.OPTIMAL_INTEGRATED:
             break
         now = moved if step else target
-    answer = max(found, key=lambda pair: pair[0])[1]
+    answer = with_witnesses(problem, goal, solve, max(found, key=lambda pair: pair[0])[1])
     return replace(
         answer, gap=None, proved=False, method="Frank-Wolfe steps", prices=(), relaxed=True
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 import lpdecide as lpd
 
-# A slope is taken over each of these shares of the bound in turn, in case a kink lies within one.
+# A slope is taken over each of these shares of its scale in turn, in case a kink lies within one.
 STEPS = (1e-5, 1e-6, 1e-7, 1e-8)
 
 
@@ -61,7 +61,9 @@ def verdict(mix, inspect=None, **settings):
 
 def is_slope(price, goal, at, best):
     """Whether the optimum improves at that rate as the limit is loosened, or for None jumps."""
-    size = max(abs(goal.limits[at].bound), 1)
+    measure = goal.limits[at].measure
+    group = measure.groups[0]
+    size = 1 if measure.is_rate else max(np.abs(group.top).max() / group.bottom.max(), 1)
     for step in STEPS:
         gain = goal.sign * (goal.loosened(at, step * size).optimum() - best)
         if price is None:

@@ -8,6 +8,8 @@ from tests.solvers.differential import verdict
 from tests.solvers.mixes import SOURCES, mix_of
 
 ROWS = SOURCES[1:]
+# Ratios that reach 1, prices at kinks, a gap that peaks narrowly, and macro_f1 under a precision.
+ONCE_WRONG = (173, 216, 239, 279, 341, 952, 10_475, 11_996, 12_153)
 
 
 def check(mix, folder, step=None, backend="auto"):
@@ -23,7 +25,7 @@ def check(mix, folder, step=None, backend="auto"):
     assert verdict(mix, inspect, backend=backend) == "right"
 
 
-@pytest.mark.parametrize("seed", [*range(120), 173, 216, 239, 279, 341, 952])
+@pytest.mark.parametrize("seed", [*range(120), *ONCE_WRONG])
 def test_few_rows(seed, tmp_path):
     check(mix_of(seed, 12), tmp_path, backend="scipy" if seed % 4 else "cvxpy")
 
