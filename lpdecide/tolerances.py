@@ -55,7 +55,7 @@ EXTREME_SPAN = 1e7
 CONVEXITY = 1e-6
 # At a kink, a limit is loosened by this share to find the slope beyond it.
 PRICE_STEP = 1e-7
-# Cutting planes only come within LIMIT of a gap's worst prior, which would blur so short a step.
+# Cutting planes hold a limit across priors only to within LIMIT, which would blur so short a step.
 RANGED_PRICE_STEP = 1e-5
 # Dinkelbach's method ends by trying a target this much bolder, which is just beyond OPTIMAL.
 BOLDER = 5e-9

@@ -7,7 +7,6 @@ That moves all the constraints that stand for the limit, such as one for each pr
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +19,7 @@ from lpdecide.model.measures import Limit
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
-from lpdecide.model.ranges import is_ranged, under
+from lpdecide.model.ranges import under
 from lpdecide.solvers.answer import Answer, Fit
 
 Prices = list[float | None]
@@ -57,10 +56,17 @@ def _slopes(problem: Problem, goal: Goal, answer: Answer, group: list[int], fit:
     # An empty denominator hides a dual, and another optimal rule may fill that denominator.
     is_hidden = bool(answer.witnesses) and limit.measure.may_be_undefined
     if answer.kinked and not answer.relaxed and (any(prices) or is_hidden):
-        # If that solve fails, the prices at the duals are still those of a tangent.
-        with suppress(NoRule, SolverError):
+        try:
             return _beyond_kink(problem, goal, answer, group, fit) or prices
+        except (NoRule, SolverError):
+            # The duals still give a tangent, unless the value can jump.
+            return [None] * len(group) if _can_jump(goal) else prices
     return prices
+
+
+def _can_jump(goal: Goal) -> bool:
+    """A ratio has no scale, so the least room can let in a far better rule that acts rarely."""
+    return goal.objective.measure is not None and goal.objective.measure.may_be_undefined
 
 
 def _beyond_kink(
@@ -75,8 +81,7 @@ def _beyond_kink(
     if nearby.relaxed:
         return []
     slopes = [nearby.prices[at] for at in group]
-    if goal.objective.measure is not None and goal.objective.measure.may_be_undefined:
-        # A ratio has no scale, so the least room can let in a far better rule that acts rarely.
+    if _can_jump(goal):
         before, after = (objective_value(problem, goal, x.tally) or 0.0 for x in (answer, nearby))
         expected = step * sum(filter(None, slopes))
         if abs(after - before) > max(2 * expected, np.sqrt(tol.PRICE_STEP)):
@@ -93,10 +98,10 @@ def _loosened(limit: Limit, step: float) -> Limit:
 
 def _step(problem: Problem, goal: Goal, limit: Limit, price: float) -> float:
     """Far more than a limit's tolerance, and far less than the way to the next kink."""
+    share = tol.PRICE_STEP if goal.prior_range is None else tol.RANGED_PRICE_STEP
     quotient = Quotient.of(problem, under(limit, np.ones(problem.features.classes)).measure)
     if limit.measure.is_parity:
-        step = tol.RANGED_PRICE_STEP if is_ranged(problem, goal, limit) else tol.PRICE_STEP
-        return step * (quotient.scale if limit.measure.kind == "gap" else 1)
+        return share * (quotient.scale if limit.measure.kind == "gap" else 1)
     size = quotient.size(quotient.capped(limit)[1])
     if not size:
         # A cap of 0 has a high price where some row needs very little of it, so the step shrinks.
@@ -105,4 +110,4 @@ def _step(problem: Problem, goal: Goal, limit: Limit, price: float) -> float:
             np.abs(problem.loss).max() if measure is None else Quotient.of(problem, measure).scale
         )
         size = min(quotient.scale, stake / max(price, tol.TINY))
-    return float(max(tol.PRICE_STEP * size, tol.LAST_DIGITS * abs(limit.bound)))
+    return float(max(share * size, tol.LAST_DIGITS * abs(limit.bound)))

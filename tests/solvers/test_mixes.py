@@ -9,7 +9,7 @@ from tests.solvers.mixes import SOURCES, mix_of
 
 ROWS = SOURCES[1:]
 # Ratios that reach 1, prices at kinks, a gap that peaks narrowly, and macro_f1 under a precision.
-ONCE_WRONG = (173, 216, 239, 279, 341, 952, 10_475, 11_996, 12_153)
+ONCE_WRONG = (173, 216, 239, 279, 341, 952, 10_475, 11_996, 12_153, 20_142)
 
 
 def check(mix, folder, step=None, backend="auto"):
@@ -30,9 +30,9 @@ def test_few_rows(seed, tmp_path):
     check(mix_of(seed, 12), tmp_path, backend="scipy" if seed % 4 else "cvxpy")
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(20), 20_145])
 def test_more_rows_than_one_lp_takes(seed, tmp_path):
-    check(mix_of(seed, 700, sources=ROWS, convex=True), tmp_path)
+    check(mix_of(seed, 900, sources=ROWS, convex=True), tmp_path)
 
 
 @pytest.mark.parametrize("seed", range(100, 112))
