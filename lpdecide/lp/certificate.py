@@ -56,7 +56,16 @@ def negligible(program: Program, tally: Array, duals: Array) -> float:
     regret = own @ (objective.matrix @ sizes.ravel())
     if size == 0 and _leaves_priced_room(program, tally, duals):
         return 0.0  # However little that room is worth, it is more than nothing.
+    if size == 0 and isinstance(objective, Worst):
+        return max(float(tol.SUMMED * regret), _rounding_of_worst(objective, tally))
     return float(tol.OPTIMAL * min(value, regret) + tol.SUMMED * (size or regret))
+
+
+def _rounding_of_worst(objective: Worst, tally: Array) -> float:
+    """Each part that ties for the worst brings its own rounding, even if its dual is 0."""
+    activity = objective.matrix @ tally.ravel() + objective.offset
+    rounding = tol.LAST_DIGITS * (objective.matrix @ np.abs(tally.ravel()))
+    return float(rounding[activity + rounding >= objective.value(activity)].max(initial=0))
 
 
 def _leaves_priced_room(program: Program, tally: Array, duals: Array) -> bool:

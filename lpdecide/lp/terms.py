@@ -172,11 +172,11 @@ class Gap(Term):
         return down if self._is_level else max(down, -duals.sum() / (1 - self.slope))
 
     def normalised(self, duals: Array) -> Array:
-        """Where groups are equal, u and d overlap, and cancel wholly if the slope is 1."""
+        """Where groups are equal, u and d overlap. What the price lacks goes evenly to both."""
         price = self.price(valid := self.repaired(duals))
-        if not price:
-            return np.full(len(self), (self.slope - 1) / len(self))
-        return valid / (max(price, 1) if self._is_level else price)
+        if price >= 1:
+            return valid / price
+        return valid + (1 - price) * (self.slope - 1) / len(self)
 
     @property
     def _is_level(self) -> bool:

@@ -1,4 +1,4 @@
-"""Optima that are hard to prove, though their numbers are ordinary: ratios, and regrets of 0."""
+"""Optima that are hard to prove, though their numbers are ordinary: ratios, and values of 0."""
 
 import numpy as np
 import pytest
@@ -55,3 +55,13 @@ def test_no_regret_where_one_action_is_best_for_every_class(seed):
     problem = lpd.Problem.from_scores(rows, ["a", "b"], gain=gain)
     solution = lpd.solve(problem, "minimax regret", prior_range=ranges)
     assert (solution.status, solution.value) == ("optimal", pytest.approx(0, abs=1e-13))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_maximin_gain_of_0_by_doing_nothing(seed):
+    """The first class can gain no more than 0, and the last action gives every class that."""
+    likelihood = np.random.default_rng(seed).dirichlet(np.ones(2), 3)
+    gain = [[-3, -2, 0], [3, 1, 0], [0, -3, 0]]
+    problem = lpd.Problem.from_likelihood(dict(zip("abc", likelihood, strict=True)), gain=gain)
+    solution = lpd.solve(problem, "maximin")
+    assert (solution.status, solution.value) == ("optimal", pytest.approx(0, abs=1e-14))

@@ -8,8 +8,9 @@ from tests.solvers.differential import verdict
 from tests.solvers.mixes import SOURCES, mix_of
 
 ROWS = SOURCES[1:]
-# Ratios that reach 1, prices at kinks, a gap that peaks narrowly, and macro_f1 under a precision.
-ONCE_WRONG = (173, 216, 239, 279, 341, 952, 10_475, 11_996, 12_153, 20_142)
+# Ratios that reach 1, prices at kinks, a gap that peaks narrowly, macro_f1 under a precision, and
+# a maximin value of 0.
+ONCE_WRONG = (173, 216, 239, 279, 341, 952, 10_475, 11_996, 12_153, 20_142, 32_916)
 
 
 def check(mix, folder, step=None, backend="auto"):
