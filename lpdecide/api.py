@@ -31,6 +31,7 @@ from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer, Fit, Unmet
 from lpdecide.solvers.conflict import explained
 from lpdecide.solvers.lone_draws import without_lone_draws
+from lpdecide.solvers.prices import priced
 from lpdecide.solvers.rows import best_rule, information
 from lpdecide.solvers.scan import needs_scan
 from lpdecide.util.arrays import Array
@@ -124,7 +125,7 @@ class Solver:
         self._duals: dict[object, list[Array]] = {}
 
     @one_blas_thread
-    def solve(self, goal: Goal) -> Solution:
+    def solve(self, goal: Goal, swept: Limit | None = None) -> Solution:
         problem, goal = bind(self.problem, goal)
         if problem.source is not self.problem.source:  # More columns were read.
             self.problem = self.problem.with_source(problem.source)
@@ -140,7 +141,7 @@ class Solver:
         problem, fit, fitted = self._fits[problem.features]
         past = self._duals.setdefault((goal.objective, *goal.measures), [])
         try:
-            answer = fit(goal, _next_duals(past))
+            answer = priced(problem, goal, fit(goal, _next_duals(past)), fit, swept)
         except NoRule as error:
             if error.proved:
                 raise explained(problem, replace(goal, confidence=FITTED), fit, error) from None

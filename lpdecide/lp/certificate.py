@@ -56,7 +56,16 @@ def negligible(program: Program, tally: Array, duals: Array) -> float:
     regret = own @ (objective.matrix @ sizes.ravel())
     if size == 0 and _leaves_priced_room(program, tally, duals):
         return 0.0  # However little that room is worth, it is more than nothing.
+    if size == 0 and isinstance(objective, Worst):
+        return max(float(tol.SUMMED * regret), _rounding_of_worst(objective, tally))
     return float(tol.OPTIMAL * min(value, regret) + tol.SUMMED * (size or regret))
+
+
+def _rounding_of_worst(objective: Worst, tally: Array) -> float:
+    """Each part that ties for the worst brings its own rounding, even if its dual is 0."""
+    activity = objective.matrix @ tally.ravel() + objective.offset
+    rounding = tol.LAST_DIGITS * (objective.matrix @ np.abs(tally.ravel()))
+    return float(rounding[activity + rounding >= objective.value(activity)].max(initial=0))
 
 
 def _leaves_priced_room(program: Program, tally: Array, duals: Array) -> bool:
@@ -67,10 +76,12 @@ def _leaves_priced_room(program: Program, tally: Array, duals: Array) -> bool:
 
 def is_perfect(program: Program, tally: Array) -> bool:
     """Whether the value is the best that the objective could have even without limits."""
-    objective = program.objective
+    objective, value = program.objective, program.value(program.activity(tally))
+    if isinstance(objective, Gap):  # With a slope below 1, other rules may go below 0.
+        return bool(objective.slope >= 1 and value <= 0)
     if program.shape[1] > program.components:  # A negative feature makes a regret negative.
         return False
-    return bool(program.value(program.activity(tally)) <= objective.value(objective.offset))
+    return bool(value <= objective.value(objective.offset))
 
 
 def proves_infeasible(program: Program, rows: passes.Rows, duals: Array) -> bool:

@@ -33,12 +33,21 @@ _MOST_STEPS = 60
 
 
 def optimum(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None) -> Answer:
-    """The best rule for any goal. A limit that only an empty denominator meets is not met."""
+    """The best rule for any convex goal."""
     steps, measure = _Steps(problem, goal, solve), goal.objective.measure
     if measure is not None and measure.may_be_undefined:
         answer = steps.best_ratio(Quotient.of(problem, measure))
     else:
         answer = steps.solved(formulate(problem, goal), start)
+    # These prices hold the rule's denominators, which differ between optimal rules.
+    depend_on_rule = any(measure.may_be_undefined for measure in goal.measures)
+    kinked = answer.kinked or (answer.tied and depend_on_rule)
+    return with_witnesses(problem, goal, solve, replace(answer, kinked=kinked))
+
+
+def with_witnesses(problem: Problem, goal: Goal, solve: Solve, answer: Answer) -> Answer:
+    """Raises `NoRule` if only an empty denominator meets some limit."""
+    steps = _Steps(problem, goal, solve)
     quotients = [Quotient.of(problem, ratio) for ratio in _must_be_defined(goal)]
     empty = [quotient for quotient in quotients if quotient.value(answer.tally) is None]
     return replace(answer, witnesses=tuple(steps.widest(quotient).tally for quotient in empty))
@@ -116,7 +125,8 @@ class _Steps:
     def against(self, quotient: Quotient, ratio: float) -> Array | Gap:
         """What is below 0 just for the rules that beat this ratio."""
         if quotient.measure.is_parity:
-            return gap_term(quotient, ratio)
+            # A slope that misses 1 by rounding would give duals that are rounding too.
+            return gap_term(quotient, 1.0 if ratio > 1 - tol.TIE else ratio)
         sign = self.goal.objective.sign(self.problem)
         return quotient.spread(sign * (ratio * quotient.denominator - quotient.numerator))
 
@@ -161,6 +171,7 @@ class _Steps:
                 gap = step.gap / min(size, self.rarest())
                 proved = proved and gap <= tol.BOLDER * ratio
             prices = tuple(price and price / size for price in step.prices)
+            best = replace(best, kinked=step.kinked, tied=step.tied)
             return replace(best, gap=gap, proved=proved, prices=prices)
         raise SolverError(f"the answer could not be certified ({quotient.measure} did not settle)")
 
