@@ -14,5 +14,5 @@ limits:
 expect:
   status: feasible
   limits:
-    # With 99.6 of 1,000 rows reviewed, (99.6 + 1/2) / (1,000 + 1) of new ones are.
-    - {value: 9.96%}
+    # With 99 of 1,000 rows reviewed, at most (99 + 1) / (1,000 + 1) of new ones are, on average.
+    - {value: 9.9%}

@@ -161,7 +161,9 @@ def _problem(spec: CaseFile, folder: Path) -> Problem:
         return read_sheet(folder / given.file, list(classes), columns or (), amounts)
 
     others = rows_for_prior(spec.prior)
-    known = classes_of([spec.prior, spec.gain, spec.loss, spec.prior_range])
+    known = classes_of(
+        {key: getattr(spec, key) for key in ("prior", "gain", "loss", "prior_range")}
+    )
     source = table(getattr(spec, kind), known, spec.measurements)
     classes = source if isinstance(source, dict) else known
     stakes = {

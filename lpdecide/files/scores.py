@@ -279,7 +279,7 @@ def read_scores(
     label = None if ignore_labels or not (label or is_default) else rows.require(label or "label")
     if raw and label is None:
         raise InputError(f"{rows.path}: raw scores need labels; name their column under label")
-    tables = [stakes.get("gain"), stakes.get("loss"), prior]
+    tables = {"gain": stakes.get("gain"), "loss": stakes.get("loss"), "prior": prior}
     request = Request(
         stated=classes_of(tables),
         actions=[*actions_of(tables), *(stakes.get("actions") or ())],

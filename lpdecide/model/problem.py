@@ -232,7 +232,7 @@ class Problem:
             Added per unit of that column.
         """
         scores = collected(scores)
-        tables = [stakes.get("gain"), stakes.get("loss"), prior]
+        tables = {"gain": stakes.get("gain"), "loss": stakes.get("loss"), "prior": prior}
         request = Request(
             None if classes is None else names_of(classes, "classes", MAX_CLASSES),
             classes_of(tables),

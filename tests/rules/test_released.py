@@ -9,7 +9,9 @@ import pytest
 import lpdecide as lpd
 
 SAVED = Path(__file__).with_name("saved") / "0.2.0"
-DECISIONS = json.loads(SAVED.with_name("0.2.0-decisions.json").read_text(encoding="utf-8"))
+DECISIONS = json.loads(
+    Path(__file__).with_name("saved_0.2.0_answers.json").read_text(encoding="utf-8")
+)
 
 
 def test_every_kind_of_rule_is_there():

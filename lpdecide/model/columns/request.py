@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,23 +71,22 @@ def rows_for_prior(prior: Any) -> Any:
     return next(iter(prior.values())) if is_named else None
 
 
-def classes_of(tables: Iterable[Any]) -> list[Any]:
-    """The classes down the side of the first of these tables that names any."""
-    return next((list(rows) for rows in map(_named_rows, tables) if rows), [])
+def classes_of(tables: Mapping[str, Any]) -> list[Any]:
+    """The classes down the side of the first of these tables that names any. Keys are places."""
+    named = (_named_rows(table, place) for place, table in tables.items())
+    return next((list(rows) for rows in named if rows), [])
 
 
-def actions_of(tables: Iterable[Any]) -> list[Any]:
-    rows = (row for table in tables for row in _named_rows(table).values())
+def actions_of(tables: Mapping[str, Any]) -> list[Any]:
+    rows = (row for place, table in tables.items() for row in _named_rows(table, place).values())
     return list({action: None for row in rows if isinstance(row, Mapping) for action in row})
 
 
-def _named_rows(table: Any) -> Mapping[Any, Any]:
-    if (
-        not (hasattr(table, "items") or hasattr(table, "columns"))
-        or rows_for_prior(table) is not None
-    ):
+def _named_rows(table: Any, place: str) -> Mapping[Any, Any]:
+    is_keyed = hasattr(table, "items") or hasattr(table, "columns")
+    if not is_keyed or rows_for_prior(table) is not None:
         return {}
-    rows = by_class(table, "gain or loss", None)
+    rows = by_class(table, place, None)
     if hasattr(table, "columns") and not all(isinstance(row, Mapping) for row in rows.values()):
         return {}  # Nothing names this frame's rows.
     is_numbered = type(getattr(table, "index", None)).__name__ == "RangeIndex"

@@ -50,7 +50,8 @@ def read_columns(preview: Preview, request: Request) -> Reading:
 
 
 def _free(preview: Preview, request: Request) -> list[Any]:
-    taken = {request.label, *request.taken}
+    # A score may serve as a weight too.
+    taken = {*request.taken} - {*names.standard_columns(request.taken).values()} | {request.label}
     return [title for title in preview.titles if title not in taken]
 
 
