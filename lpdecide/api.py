@@ -8,36 +8,26 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from lpdecide.densities.words import details
 from lpdecide.errors import InputError, LpdecideError, SolverError
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.binding import bind, tabled_by, with_measures
-from lpdecide.model.features import Features
-from lpdecide.model.goal import FITTED, Case, Goal, Objective, read_goal
+from lpdecide.model.goal import Case, Goal, Objective, read_goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores, Table
+from lpdecide.model.sources import Scores
 from lpdecide.results.evaluation import Evaluation, evaluated, on_unlabelled
 from lpdecide.results.solution import Solution
+from lpdecide.rules.as_fitted import as_fitted
 from lpdecide.rules.baseline import as_rule
-from lpdecide.rules.fitted import Fitted
-from lpdecide.rules.precision import in_either_precision
+from lpdecide.rules.density_words import details
 from lpdecide.rules.rule import Rule
-from lpdecide.rules.setting import as_fitted
-from lpdecide.rules.spec import RuleSpec
-from lpdecide.solvers.answer import Answer, Fit, Unmet
-from lpdecide.solvers.conflict import explained
-from lpdecide.solvers.lone_draws import without_lone_draws
-from lpdecide.solvers.prices import priced
-from lpdecide.solvers.rows import best_rule, information
-from lpdecide.solvers.scan import needs_scan
-from lpdecide.util.arrays import Array
+from lpdecide.selection import Search
+from lpdecide.solvers.answer import Answer, Fit
+from lpdecide.solvers.exact import information
 from lpdecide.util.parallel import one_blas_thread
 from lpdecide.util.progress import doing
-from lpdecide.util.text import joined, printable, shown
+from lpdecide.util.text import joined, shown
 
 Limits = Iterable[Limit | str] | Limit | str | None
 
@@ -120,70 +110,20 @@ class Solver:
     """Solves one problem for goal after goal, reusing the duals and the work on the rows."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self._fits: dict[Features, tuple[Problem, Fit, Fitted | None]] = {}
-        self._duals: dict[object, list[Array]] = {}
+        self._search = Search(problem)
+
+    @property
+    def problem(self) -> Problem:
+        return self._search.problem
 
     @one_blas_thread
     def solve(self, goal: Goal, swept: Limit | None = None) -> Solution:
-        problem, goal = bind(self.problem, goal)
-        if problem.source is not self.problem.source:  # More columns were read.
-            self.problem = self.problem.with_source(problem.source)
-        if not isinstance(goal.confidence, str) and not problem.labelled:
-            raise InputError("confidence: a guarantee for new rows needs scores with labels")
-        if problem.inputs.raw and not problem.labelled:
-            raise InputError("raw: such scores need labels, which say what they mean")
         baseline = None
         if goal.baseline is not None:
-            baseline = evaluated(as_rule(goal.baseline, problem, "baseline"), problem, goal)
-        if problem.features not in self._fits:
-            self._fits[problem.features] = problem, _fit_for(problem), Fitted.of(problem)
-        problem, fit, fitted = self._fits[problem.features]
-        past = self._duals.setdefault((goal.objective, *goal.measures), [])
-        try:
-            answer = priced(problem, goal, fit(goal, _next_duals(past)), fit, swept)
-        except NoRule as error:
-            if error.proved:
-                raise explained(problem, replace(goal, confidence=FITTED), fit, error) from None
-            raise _not_found(problem, goal, error) from None
-        answer = without_lone_draws(problem, goal, answer)
-        fitted = fitted and replace(fitted, tally=answer.tally)
-        rule = replace(answer.rule, spec=RuleSpec.of(problem, goal), fitted=fitted)
-        rule = replace(rule, form=in_either_precision(rule, problem.source))
-        answer = replace(answer, rule=rule)
-        if not answer.relaxed and (not past or len(past[-1]) == len(answer.duals)):
-            past[:] = [*past[-1:], answer.duals]
-        return _solution(problem, goal, answer, fit, baseline)
-
-
-def _fit_for(problem: Problem) -> Fit:
-    """The solver for the problem's source. Those that need scipy load when they are needed."""
-    if problem.is_learned:
-        from lpdecide.learning.solve import learner
-
-        return learner(problem)
-    if isinstance(problem.source, Table | Scores):
-        return partial(best_rule, problem)
-    from lpdecide.densities.solvers.solve import DensitySolver
-
-    return DensitySolver(problem).fit
-
-
-def _not_found(problem: Problem, goal: Goal, error: NoRule) -> SolverError:
-    scans = any(map(needs_scan, goal.measures))
-    if problem.is_learned or scans:
-        kind = "never draws and " if goal.deterministic else ""
-        where = " on new rows" if problem.is_learned and goal.confidence != FITTED else ""
-        furthest = error.limit if isinstance(error, Unmet) else None
-        limit = "a limit" if furthest is None else printable(furthest)
-        return SolverError(
-            f"the search found no rule that {kind}meets the limits{where}, though one may exist; "
-            f"loosen {limit}, or sweep it to see what can be reached"
-        )
-    return SolverError(
-        f"no rule that never draws and meets the limits was found in {goal.time_limit:g} seconds, "
-        "though one may exist; raise time_limit, or let the rule draw"
-    )
+            problem, bound = bind(self.problem, goal)
+            baseline = evaluated(as_rule(goal.baseline, problem, "baseline"), problem, bound)
+            self._search.problem = self.problem.with_source(problem.source)
+        return _solution(*self._search.best(goal, swept), baseline)
 
 
 def _solution(
@@ -203,15 +143,12 @@ def _solution(
     if answer.error is not None:
         more["details"] = {**details(answer.rule), "integration_error": answer.error}
     if problem.is_learned:
-        from lpdecide.learning.solve import held_out
+        from lpdecide.learning.promise import held_out
         from lpdecide.learning.validation import on_tested_rows
 
         more["cross_validate"] = partial(held_out, problem, goal, answer)
         more["on_tested_rows"] = answer.tested and partial(on_tested_rows, answer.tested)
-    if (
-        getattr(problem.source, "rows", 0) * problem.table.size <= _QUICK_NUMBERS
-        and not answer.slow
-    ):
+    if problem.source.rows * problem.table.size <= _QUICK_NUMBERS and not answer.slow:
         more["value_under"] = partial(_value_under, problem, goal)
     return Solution(
         problem,
@@ -248,14 +185,6 @@ def _value_under(problem: Problem, goal: Goal, limits: tuple[Limit, ...]) -> flo
         return Solver(problem).solve(replace(goal, limits=limits, baseline=None)).value
     except LpdecideError:
         return None
-
-
-def _next_duals(past: list[Array]) -> Array | None:
-    """A guess that continues the last change, as the steps of a sweep do."""
-    if not past:
-        return None
-    guess = 2 * past[-1] - past[0]
-    return guess if (np.sign(guess) == np.sign(past[-1])).all() else past[-1]
 
 
 def evaluate(

@@ -37,12 +37,13 @@ def sweep(
     backend
         What solves the linear programs.
     """
-    from lpdecide import sweeps
     from lpdecide.files.case import load_case
+    from lpdecide.sweeps.tracing import DEFAULT_STEPS
+    from lpdecide.sweeps.tracing import sweep as traced
 
     check_target("--plot", plot, PICTURES, [case])
-    count = sweeps.DEFAULT_STEPS if steps is None else steps
-    result = sweeps.sweep(load_case(case), limit, count, backend=backend)
+    count = DEFAULT_STEPS if steps is None else steps
+    result = traced(load_case(case), limit, count, backend=backend)
     try:
         if json:
             for step in result.steps:

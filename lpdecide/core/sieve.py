@@ -55,7 +55,7 @@ class Sieve:
             best = lean.winners(block, self.width) % (actions + 1)
             settled = block.pooled(best, actions + 1).x[:-1].T[None]
             return settled, block[np.flatnonzero(best == actions)]
-        from lpdecide.core import kernels
+        from lpdecide.core import compiled_screen as kernels
 
         tally = np.zeros((self.strata, actions, block.x.shape[1]))
         stratum = np.empty(0, np.intp) if block.stratum is None else block.stratum

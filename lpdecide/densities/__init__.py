@@ -1,1 +1,1 @@
-"""Continuous and counted measurements."""
+"""The densities that users give, and their integrals."""

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from lpdecide.densities.reader import NumberReader
 from lpdecide.errors import InputError
-from lpdecide.files.preview import coded
+from lpdecide.files.file_preview import coded
 from lpdecide.files.rows import Batch, Rows, open_rows
 from lpdecide.files.scores import Layout, piece_rows
 from lpdecide.files.writer import Part, write_rows
 from lpdecide.model.sample import PREFIX
 from lpdecide.rules.capacity import batch_actions
+from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.draws import Draws
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule

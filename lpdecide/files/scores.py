@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.files.preview import FilePreview, coded, rows_of
+from lpdecide.files.file_preview import FilePreview, coded, rows_of
 from lpdecide.files.rows import BATCH_ROWS, Batch, Rows, open_rows
+from lpdecide.model.columns.finder import score_titles, stated_columns
 from lpdecide.model.columns.request import Request, actions_of, classes_of
 from lpdecide.model.columns.roles import read_columns
-from lpdecide.model.columns.scores import score_titles, stated_columns
 from lpdecide.model.frames import both_classes, from_certainty, label_index
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.payoff import Stakes

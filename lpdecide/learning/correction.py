@@ -21,9 +21,9 @@ from scipy import sparse
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
+from lpdecide.learning.candidates import Model
 from lpdecide.learning.margins import Margins, needs_truth
 from lpdecide.learning.offsets import Offsets
-from lpdecide.learning.trials import Model
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.lexicographic import cleaned
 from lpdecide.lp.master import solve_master

@@ -16,7 +16,7 @@ from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.core.block import Block
 from lpdecide.core.steps import Steps
 from lpdecide.learning.direction import area_under_curve
-from lpdecide.learning.rows import effective_weights, is_too_large, source_of
+from lpdecide.learning.sampling import effective_weights, is_too_large
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.rules.forms import StepFunction
@@ -118,7 +118,7 @@ class Curves:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, features, sample = problem, problem.features, source_of(problem).sample()
+        self.problem, features, sample = problem, problem.features, problem.scores.sample()
         assert sample.labels is not None
         scores, self.sign, self.rows_per_weight = only_score(sample), 1, sample.rows_per_weight
         if sample.raw and problem.class_mass.all():

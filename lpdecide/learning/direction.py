@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.learning.rows import effective_weights
+from lpdecide.learning.sampling import effective_weights
 from lpdecide.model.columns.evidence import CLEAR_ERRORS, area_error, area_under_curve
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample

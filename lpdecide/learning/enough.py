@@ -9,7 +9,6 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.learning.margins import cap_of, needs_truth
-from lpdecide.learning.rows import source_of
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
@@ -34,7 +33,7 @@ def require_rows(problem: Problem, goal: Goal) -> None:
     """One row more or less must not move a rate by more than its whole cap."""
     if not goal.limits:
         return
-    counts = source_of(problem).counts(problem.features)
+    counts = problem.scores.counts(problem.features)
     fitted = "set confidence: fitted to hold it on these rows alone"
     for limit in goal.limits:
         quotient, rows, kind = rows_behind(problem, limit, counts)

@@ -8,14 +8,14 @@ from functools import cached_property, partial
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError, SolverError
+from lpdecide.learning.candidates import Model
 from lpdecide.learning.correction import Correction
 from lpdecide.learning.curves import Curves, has_one_score
-from lpdecide.learning.cutoffs import Cutoffs
+from lpdecide.learning.cutoff_family import Cutoffs
 from lpdecide.learning.hull import best_mixture, best_threshold
 from lpdecide.learning.margins import Margins, needs_truth, row_sizes
 from lpdecide.learning.plain import Plain
 from lpdecide.learning.priced import Priced
-from lpdecide.learning.trials import Model
 from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import FITTED, Goal, Objective
@@ -23,8 +23,8 @@ from lpdecide.model.measures import Limit
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.solvers.answer import Answer, Unmet
+from lpdecide.solvers.exact import best_on
 from lpdecide.solvers.loops import best
-from lpdecide.solvers.rows import best_on
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import printable
 

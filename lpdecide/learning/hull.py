@@ -12,7 +12,7 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
-from lpdecide.learning.cutoffs import Cutoffs
+from lpdecide.learning.cutoff_family import Cutoffs
 from lpdecide.learning.margins import cap_of
 from lpdecide.learning.plain import best_single
 from lpdecide.learning.shapes import in_order
@@ -21,8 +21,8 @@ from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.exact import best_on
 from lpdecide.solvers.formulation import formulate
-from lpdecide.solvers.rows import best_on
 from lpdecide.util.arrays import Array
 
 

@@ -16,7 +16,6 @@ from scipy import sparse
 
 from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Level
-from lpdecide.learning.rows import source_of
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap, Term
 from lpdecide.model.features import Features
@@ -43,7 +42,7 @@ def needs_truth(problem: Problem, measure: Measure) -> bool:
         base.weight or names & set(problem.inputs.observed)
     )
     columns = [column for column, _ in base.segment]
-    columns += [measure.by or source_of(problem).group] if isinstance(measure, Parity) else []
+    columns += [measure.by or problem.scores.group] if isinstance(measure, Parity) else []
     blind = any(features.axes[features.axis(column, "")].blind for column in columns)
     return bool((problem.labelled and (by_class or reweighted or observed)) or blind)
 
@@ -51,10 +50,10 @@ def needs_truth(problem: Problem, measure: Measure) -> bool:
 def row_sizes(problem: Problem) -> Array:
     """The sums of each weighted feature's size and of its square: (2, strata, D)."""
     features = problem.features
-    sample_free = not features.factors and not source_of(problem).is_weighted
+    sample_free = not features.factors and not problem.scores.is_weighted
     if sample_free and problem.labelled:
         return np.array([problem.mass, problem.mass])
-    return source_of(problem).total(partial(_sizes, features), features)[0]
+    return problem.scores.total(partial(_sizes, features), features)[0]
 
 
 def _sizes(features: Features, sample: Sample) -> tuple[Array]:

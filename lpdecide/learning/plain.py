@@ -12,8 +12,8 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.core.block import Block
-from lpdecide.learning.rows import is_too_large, source_of
-from lpdecide.learning.trials import always, mixture_of
+from lpdecide.learning.candidates import always, mixture_of
+from lpdecide.learning.sampling import is_too_large
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.measures import Measure, Rate, right_actions
@@ -207,7 +207,7 @@ class Plain:
 
     @cached_property
     def sample(self) -> Sample:
-        return source_of(self.problem).sample()
+        return self.problem.scores.sample()
 
     def rule(self, choice: Component) -> Rule:
         priced = np.broadcast_to(choice.argmin.levels[0].loss, self.problem.shape)
@@ -242,7 +242,7 @@ class Plain:
                 rule=constant(best),
                 relaxed=True,
             )
-        is_large = source_of(problem).rows * len(program.offset) > _MOST_ENTRIES
+        is_large = problem.scores.rows * len(program.offset) > _MOST_ENTRIES
         if not self.has_families or is_large or is_too_large(problem):
             return
         block, truth = problem.features.block(self.sample), problem.features.truth(self.sample)

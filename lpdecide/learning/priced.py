@@ -18,9 +18,9 @@ from scipy import sparse
 from lpdecide.core.argmin import Argmin, Level
 from lpdecide.core.block import Block
 from lpdecide.core.passes import Stream
-from lpdecide.learning.calibration import Calibrator, outcome_lines
-from lpdecide.learning.rows import FOLDS, fold_shares, in_order, source_of, thinned
-from lpdecide.learning.trials import Trial, always, as_trial, mixture_of, optimum_on
+from lpdecide.learning.calibrator import Calibrator, outcome_lines
+from lpdecide.learning.candidates import Trial, always, as_trial, mixture_of, optimum_on
+from lpdecide.learning.sampling import FOLDS, fold_shares, in_order, thinned
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Term
 from lpdecide.model.goal import Goal
@@ -41,7 +41,7 @@ class Priced:
     """The calibration of one problem, which any goal can share."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, features, source = problem, problem.features, source_of(problem)
+        self.problem, features, source = problem, problem.features, problem.scores
         size = max(WORKING_ROWS, _ROWS_PER_STRATUM * features.strata)
         size = min(size, _MOST_NUMBERS // features.deciding.size)
         self.is_whole = source.rows <= size

@@ -17,7 +17,7 @@ from dataclasses import replace
 import numpy as np
 
 from lpdecide.errors import InputError, LpdecideError
-from lpdecide.learning.rows import (
+from lpdecide.learning.sampling import (
     FOLDS,
     MOST_HELD_ROWS,
     counts_of,
@@ -28,7 +28,6 @@ from lpdecide.learning.rows import (
     on_rows,
     on_some_rows,
     part_of,
-    source_of,
 )
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal
@@ -56,7 +55,6 @@ def on_new_rows(
         return None
     if goal.guarantee:  # It rests on a small part of very many rows.
         return evaluated(rule, problem, goal)
-    source, features = source_of(problem), problem.features
     changes = _changes(problem, rule, refit)
     if not changes:
         return None
@@ -68,14 +66,7 @@ def on_new_rows(
         goal = replace(goal, remarks=(remark,))
     fitted = evaluated(rule, problem, goal)
     tally = _possible(problem, fitted.tally + FOLDS * np.mean(changes, axis=0))
-    counted = replace(
-        source,
-        parts=(),
-        known=(features, problem.mass),
-        counted=source.counts(features),
-        least_loss=problem.least_loss,
-    )
-    return Evaluation(problem.with_source(counted), goal, rule, tally, fitted.moments)
+    return Evaluation(problem.counted_as(problem.mass), goal, rule, tally, fitted.moments)
 
 
 def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> list[Array]:
@@ -83,7 +74,7 @@ def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> 
 
     Counted in rows, the optimism hardly depends on their number, so a sample of many will do.
     """
-    features, source = problem.features, source_of(problem)
+    features, source = problem.features, problem.scores
     counts = source.counts(features)
     enough = max(_SAMPLED_ROWS, _ROWS_PER_CELL * source.rows / counts[counts > 0].min())
     if source.rows > 2 * enough or is_too_large(problem):
@@ -92,7 +83,7 @@ def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> 
             rule = refit(problem)
         except (NoRule, LpdecideError):
             return []
-    sample = in_order(problem, source_of(problem).sample())
+    sample = in_order(problem, problem.scores.sample())
     truth, own, changes = features.truth(sample), rule.shares(sample), []
     for number, fold in enumerate(fold_shares(problem, sample), 1):
         doing(f"cross-validating, fold {number} of {FOLDS}")
@@ -104,7 +95,7 @@ def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> 
 
 def on_tested_rows(tested: Sample, problem: Problem) -> Problem:
     """The part of the problem's rows that ``tested`` stands for, with all their columns."""
-    sample = source_of(problem).sample()
+    sample = problem.scores.sample()
     prints = np.concatenate([fingerprints(problem, rows) for rows in (sample, tested)])
     own, theirs = np.split(np.unique(prints, return_inverse=True)[1], [len(sample)])
     counts = counts_of(sample)
@@ -116,7 +107,7 @@ def on_tested_rows(tested: Sample, problem: Problem) -> Problem:
 
 def _possible(problem: Problem, tally: Array) -> Array:
     """The correction can take a small count below 0."""
-    features, amounts = problem.features, source_of(problem).amounts
+    features, amounts = problem.features, problem.scores.amounts
     signed = [any(amounts[name].signed for name in factor) for factor in ((), *features.factors)]
     kept = tally.clip(0)
     totals = kept.sum(axis=2, keepdims=True)

@@ -158,3 +158,26 @@ def by_scipy(lp: LinearProgram, settings: Settings) -> Vertex:
     if result.x is None or (result.status != 0 and not lp.integers):
         raise Unsolved(f"scipy failed: {result.message}")
     return Vertex("scipy", result.x, np.zeros(capped) if lp.integers else -result.ineqlin.marginals)
+
+
+def minimiser(
+    cost: Array,
+    capped: tuple[Array, Array] | None = None,
+    equal: tuple[Array, Array] | None = None,
+    low: Array | float = 0.0,
+    high: Array | float = math.inf,
+) -> Array | None:
+    """The x of least ``cost @ x`` in a small dense LP, or None if none is found. It is unchecked.
+
+    ``capped`` is (A, b) for A x <= b, and ``equal`` the same for A x == b. scipy solves it, since
+    cvxpy would take longer to set it up.
+    """
+    nothing = np.empty((0, len(cost))), np.empty(0)
+    matrices, bounds = zip(capped or nothing, equal or nothing, strict=True)
+    lows, highs = np.broadcast_to(low, len(cost)), np.broadcast_to(high, len(cost))
+    matrix = sparse.csr_array(np.vstack(matrices))
+    lp = LinearProgram(cost, matrix, np.concatenate(bounds), len(bounds[1]), lows, highs)
+    try:
+        return by_scipy(lp, Settings("scipy")).x
+    except Unsolved:
+        return None

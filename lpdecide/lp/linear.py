@@ -15,10 +15,10 @@ from lpdecide.errors import SolverError
 from lpdecide.lp import certificate
 from lpdecide.lp.advice import advice
 from lpdecide.lp.backends import Settings
+from lpdecide.lp.duals import MOST_ROWS_AT_A_KINK, dual_prices, is_at_kink, is_worth_repricing
 from lpdecide.lp.enumeration import require_small
 from lpdecide.lp.lexicographic import Lexicographic, cleaned, solve_table, without_needless_draws
 from lpdecide.lp.outcome import NoRule, OutOfTime, Proof, Unsolved
-from lpdecide.lp.prices import MOST_ROWS_AT_A_KINK, dual_prices, is_at_kink, is_worth_repricing
 from lpdecide.lp.program import Program
 from lpdecide.lp.retries import attempts
 from lpdecide.lp.screened import Screened

@@ -124,7 +124,7 @@ def by_rows(problem: Problem, goal: Goal) -> Goal:
     def compared(measure: Measure) -> Measure:
         if not isinstance(measure, Parity):
             return measure
-        empty = weightless(measure.by or getattr(problem.source, "group", ""))
+        empty = weightless(measure.by or problem.source.group)
         measure = replace(measure, left_out=empty)
         if not measure.min_rows:
             return measure

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpdecide.errors import InputError
+from lpdecide.model.columns.finder import score_titles
 from lpdecide.model.columns.names import (
     is_integer,
     is_statistic,
@@ -18,7 +19,6 @@ from lpdecide.model.columns.names import (
 )
 from lpdecide.model.columns.preview import FramePreview
 from lpdecide.model.columns.request import decoded
-from lpdecide.model.columns.scores import score_titles
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.sample import NO_SCORE, Coded, Place, Sample, row_number, spread_evenly
 from lpdecide.util.arrays import Array

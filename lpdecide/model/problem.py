@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 
-from lpdecide.core import passes
+from lpdecide.core.source import Source
 from lpdecide.errors import InputError
-from lpdecide.model.columns.given import read_given
+from lpdecide.model.columns.arguments import read_given
 from lpdecide.model.columns.request import Request, actions_of, classes_of, rows_for_prior
 from lpdecide.model.features import Features
 from lpdecide.model.frames import collected, column_titles
@@ -21,8 +21,8 @@ from lpdecide.model.measures import right_actions
 from lpdecide.model.origin import first_read
 from lpdecide.model.payoff import Payoff, Stakes, read_payoff
 from lpdecide.model.profile import estimated_prior
-from lpdecide.model.sources import Scores, Source, Table
-from lpdecide.model.tables import table_source, unmeasured
+from lpdecide.model.sources import Scores, Table, Totals
+from lpdecide.model.table_source import table_source, unmeasured
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, frozen
 from lpdecide.util.tables import (
@@ -79,7 +79,7 @@ class Problem:
     known_groups: Mapping[str, Names] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if len(self.classes) < 2 and not (isinstance(self.source, Scores) and not self.classes):
+        if len(self.classes) < 2 and (self.classes or self.source.kind != "rows"):
             raise InputError(f"a decision needs at least two classes, not {len(self.classes)}")
         if self.stated_prior is not None:
             self.require_classes(self.stated_prior > 0, "prior")
@@ -100,9 +100,10 @@ class Problem:
         """Join a checked source, or an `Origin` of rows, to the user's prior and gains."""
         others = rows_for_prior(prior)
         stated = None if prior is None or others is not None else frozen(read_prior(prior, classes))
-        payoff = read_payoff(classes, getattr(source, "names", None), **stakes)
+        is_unread = not isinstance(source, Source)
+        payoff = read_payoff(classes, source.names if is_unread else None, **stakes)
         inputs = Inputs()
-        if hasattr(source, "names"):
+        if is_unread:
             source, inputs = first_read(source, payoff, blind, bounds)
             if others is not None:
                 new = source.origin.beside(others).read((), ())
@@ -301,7 +302,7 @@ class Problem:
         normal), one of its newer objects such as ``Normal`` or ``Mixture``, a ``gaussian_kde``,
         a pair ``(function, (low, high))``, or a dict as in a case file.
         """
-        from lpdecide.densities.distributions.reading import read_densities
+        from lpdecide.densities.parsing import read_densities
 
         return cls.build(*read_densities(densities), prior, False, **stakes)
 
@@ -312,7 +313,7 @@ class Problem:
     @property
     def labelled(self) -> bool:
         """Whether the measures are counted on labels, or on observed values."""
-        return isinstance(self.source, Scores) and self.source.labelled
+        return self.source.labelled
 
     @cached_property
     def is_accuracy(self) -> bool:
@@ -353,7 +354,7 @@ class Problem:
     @property
     def volume(self) -> float | None:
         """The rows that a total speaks of."""
-        if self.stated_volume is None and isinstance(self.source, Scores):
+        if self.stated_volume is None and self.source.kind == "rows":
             return float(self.class_mass.sum())
         return self.stated_volume
 
@@ -387,30 +388,45 @@ class Problem:
     @cached_property
     def least_loss(self) -> Array:
         """Each class's expected loss if the class were known, times its weight: (classes,)."""
-        if not self.payoff.factors:
-            return self.loss[: self.features.classes].min(axis=1) * self.class_mass
-        assert isinstance(self.source, Scores)
-        if self.source.least_loss is not None:
-            return self.source.least_loss
-        each = partial(passes.least_by_component, self.features.classes, self.loss)
-        return self.source.over_blocks(self.features, each)[0]
+        return self.source.least_loss(self.features, self.loss)
+
+    @property
+    def scores(self) -> Scores:
+        """The source, for work that reads the user's own rows."""
+        if not isinstance(self.source, Scores):
+            raise InputError(f"this needs rows of scores or values, and there are {self.source!r}")
+        return self.source
+
+    def counted_as(self, mass: Array) -> Problem:
+        """Without its rows, for figures from a tally with this mass that is only an estimate."""
+        source = self.source
+        totals = Totals(
+            mass,
+            source.counts(self.features),
+            self.least_loss,
+            repr(source),
+            source.rows_given,
+            source.labelled,
+            source.groups,
+            source.amounts,
+            source.titles,
+        )
+        return self.with_source(totals)
 
     @cached_property
     def decided(self) -> Problem:
         """On the rows whose action a rule chooses: those that have a score."""
-        if not getattr(self.source, "unscored", 0):
+        if not self.source.unscored:
             return self
-        assert isinstance(self.source, Scores)
-        return replace(self, source=self.source.scored(self.features))
+        return replace(self, source=self.scores.scored(self.features))
 
     @cached_property
     def fixed_tally(self) -> Array | None:
         """That of the other rows, which all get the ``missing`` action; None if there are none."""
         if self.decided is self:
             return None
-        assert isinstance(self.source, Scores)
         tally = np.zeros(self.shape)
-        tally[:, :, self.actions.index(self.inputs.missing)] = self.source.unscored_mass(
+        tally[:, :, self.actions.index(self.inputs.missing)] = self.scores.unscored_mass(
             self.features
         )
         return frozen(tally)

@@ -178,7 +178,7 @@ class Quotient:
         if isinstance(base, Rate):
             return False
         counted = parts_of(base, problem.classes, problem.payoff)[0]
-        amounts = getattr(problem.source, "amounts", {})
+        amounts = problem.source.amounts
         columns = {name for factor, table in counted.items() if table.any() for name in factor}
         negative = any(name not in amounts or amounts[name].signed for name in columns)
         return negative or self.numerator.min() < 0 < self.numerator.max()
@@ -189,7 +189,7 @@ class Quotient:
         base, problem = self.measure.base, self.problem
         if isinstance(base, Rate):
             return 1.0
-        amounts = getattr(problem.source, "amounts", {})
+        amounts = problem.source.amounts
         size = sum(
             np.abs(table).max() * math.prod(amounts[n].size for n in factor if n in amounts)
             for factor, table in parts_of(base, problem.classes, problem.payoff)[0].items()
@@ -274,7 +274,7 @@ def _groups(problem: Problem, measure: Measure) -> tuple[Array, Array, tuple[Has
     strata = np.ravel(features.within(measure.base.segment, place))
     if not isinstance(measure, Parity):
         return strata, np.zeros_like(strata), (None,)
-    axis = features.axis(measure.by or getattr(problem.source, "group", ""), place)
+    axis = features.axis(measure.by or problem.source.group, place)
     values, left_out = features.axes[axis].values, set(measure.left_out)
     position = np.unravel_index(strata, features.grid.shape)[axis]
     kept = np.array([value not in left_out for value in values] + [False])[position]

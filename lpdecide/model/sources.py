@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from lpdecide.core.block import Block
-from lpdecide.core.passes import Pass, Stream
+from lpdecide.core.passes import Pass, Stream, least_by_component
+from lpdecide.core.source import Source
 from lpdecide.errors import InputError, SolverError
 from lpdecide.model.features import Features
 from lpdecide.model.inputs import Inputs
@@ -28,11 +29,6 @@ _RUN_NUMBERS, _THINNED_RUN_NUMBERS = 2**18, 2**20
 _THINNED_FROM = 20
 
 SamplePass = Callable[[Sample], tuple[Any, ...]]
-
-
-class Source(Protocol):
-    def mass(self, features: Any) -> Array:
-        """The total of each feature in each stratum: (strata, D)."""
 
 
 class Origin(Protocol):
@@ -64,15 +60,17 @@ class Amount(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Source):
     """A row of class weights for each measurement."""
 
-    measurements: Names
+    kind = "table"
+    is_discrete = True
+
+    measurements: Names = field()
     block: Block
 
-    @property
-    def rows(self) -> int:
-        return len(self.block)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rows", len(self.block))
 
     def mass(self, features: Features) -> Array:
         return self.block.mass(1)
@@ -85,30 +83,58 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class Totals(Source):
+    """What is left of some rows once they are counted, for figures that no pass could repeat.
+
+    ``known`` is their mass, and ``known_counts`` and ``known_least_loss`` what those methods give.
+    """
+
+    kind = "rows"
+
+    known: Array
+    known_counts: Array
+    known_least_loss: Array
+    described: str
+    rows: int = 0
+    labelled: bool = False
+    groups: Mapping[str, Names] = field(default_factory=dict)
+    amounts: Mapping[str, Amount] = field(default_factory=dict)
+    titles: Mapping[str, str] = field(default_factory=dict)
+
+    def mass(self, features: Features) -> Array:
+        return self.known
+
+    def counts(self, features: Features) -> Array:
+        return self.known_counts
+
+    def least_loss(self, features: Features, loss: Array) -> Array:
+        return self.known_least_loss
+
+    def __repr__(self) -> str:
+        return self.described
+
+
+@dataclass(frozen=True, eq=False)
+class Scores(Source):
     """Rows of scores, or of values, in parts.
 
     Without ``load`` the only part is a `Sample` in memory. With it, ``load(part)`` reads one, so
-    that no more than a few parts are in memory at a time. Rows that were only counted have none.
-
-    ``known`` is the mass of some features, and ``groups`` has the values of each column of names.
-    ``titles`` names the columns that gave the label, group and weight, for a rule to find again.
-    Rows that were only counted may also keep their `Problem.least_loss` and their `counts`.
-    ``unscored`` rows have no score. ``kept`` marks those of the given rows that have any weight,
-    and ``weightless`` has the values of each column of names that only the other rows show.
+    that no more than a few parts are in memory at a time. ``known`` is the mass of some features.
+    ``kept`` marks those of the given rows that have any weight.
     """
+
+    kind = "rows"
+    has_columns = True
 
     parts: Sequence[Any]
     load: Callable[[Any], Sample] | None
-    rows: int
+    rows: int = field()
     known: tuple[Features, Array]
     labelled: bool = False
     groups: Mapping[str, Names] = field(default_factory=dict)
     titles: Mapping[str, str] = field(default_factory=dict)
     amounts: Mapping[str, Amount] = field(default_factory=dict)
     origin: Origin | None = None
-    least_loss: Array | None = None
-    counted: Array | None = None
     unscored: int = 0
     kept: Array | None = None
     weightless: Mapping[str, Names] = field(default_factory=dict)
@@ -175,29 +201,20 @@ class Scores:
 
     @property
     def rows_given(self) -> int:
-        """With those that weigh nothing, as far as they are known."""
         return self.rows if self.kept is None else len(self.kept)
 
     @property
     def is_weighted(self) -> bool:
         """Whether some rows may weigh more than others."""
-        return self.load is not None or not self.parts or self.parts[0].weights is not None
-
-    @property
-    def group(self) -> str:
-        """The column that a gap compares, unless it names another."""
-        return self.titles.get("group", "group")
+        return self.load is not None or self.parts[0].weights is not None
 
     @property
     def names(self) -> Sequence[str]:
-        """Of all the columns that can be read."""
-        return [*self.groups, *self.amounts] if self.origin is None else self.origin.names
+        return super().names if self.origin is None else self.origin.names
 
     def with_columns(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
         """The same rows, read again if they lack one of these columns."""
-        if not self.parts or (
-            set(amounts) <= set(self.amounts) and set(groups) <= set(self.groups)
-        ):
+        if set(amounts) <= set(self.amounts) and set(groups) <= set(self.groups):
             return self
         if self.origin is None:
             raise InputError(f"the rows lack one of the columns {listing([*amounts, *groups])}")
@@ -214,11 +231,6 @@ class Scores:
         return wider
 
     def counts(self, features: Features) -> Array:
-        """How many rows of each class each stratum has, whatever they weigh: (strata, classes)."""
-        if not self.parts:
-            return (
-                self.mass(features)[:, : features.classes] if self.counted is None else self.counted
-            )
         if not self.is_weighted and features == self.known[0]:
             return self.known[1][:, : features.classes]
         return self.total(partial(counts_in, features))[0]
@@ -227,6 +239,11 @@ class Scores:
         if features == self.known[0]:
             return self.known[1]
         return self.over_blocks(features, partial(_mass, features.strata))[0]
+
+    def least_loss(self, features: Features, loss: Array) -> Array:
+        if not features.factors or not loss[features.classes :].any():
+            return super().least_loss(features, loss)
+        return self.over_blocks(features, partial(least_by_component, features.classes, loss))[0]
 
     def total(self, function: SamplePass, features: Features | None = None) -> tuple[Any, ...]:
         """One pass: call ``function`` on each run of rows and add up the tuples, item by item."""

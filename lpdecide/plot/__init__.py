@@ -12,15 +12,15 @@ Examples
 'prior probability of c1'
 """
 
-from lpdecide.plot.calibration import reliability
-from lpdecide.plot.curve import frontier
 from lpdecide.plot.files import save
+from lpdecide.plot.fitted_models import regions, tree
+from lpdecide.plot.frontiers import frontier
 from lpdecide.plot.gains import gain_against_prior, gain_set
 from lpdecide.plot.heat import confusion
 from lpdecide.plot.histogram import histogram
-from lpdecide.plot.models import regions, tree
 from lpdecide.plot.posteriors import posteriors
-from lpdecide.plot.rules import rule
+from lpdecide.plot.reliability_diagram import reliability
+from lpdecide.plot.rule_picture import rule
 
 __all__ = [
     "confusion",

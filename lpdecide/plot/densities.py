@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from lpdecide.core.steps import Steps
-from lpdecide.densities.distributions.line import Line
+from lpdecide.densities.line import Line
 from lpdecide.model.measures import wrong_actions
 from lpdecide.model.problem import Problem
 from lpdecide.plot import style
-from lpdecide.plot.names import labels
+from lpdecide.plot.fonts import labels
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 from lpdecide.util.text import digits_for
@@ -38,7 +38,7 @@ def draw_densities(
     draw_cuts(ax, cuts, line)
     stairs = np.repeat(edges, 2)[1:-1]
     for index, (name, curve) in enumerate(zip(labels(problem.classes), heights.T, strict=True)):
-        points = (stairs, np.repeat(curve, 2)) if line.counted else (middles, curve)
+        points = (stairs, np.repeat(curve, 2)) if line.is_discrete else (middles, curve)
         entries.append((ax.plot(*points, **style.line_style(index))[0], f"class {name}"))
     errors = heights.T * (wrong_actions(problem.classes, actions) @ regions.shares(middles))
     for index, (name, own) in enumerate(zip(labels(problem.classes), errors, strict=True)):
@@ -58,9 +58,9 @@ def draw_densities(
             )
     ax.set_xlim(edges[0], edges[-1])
     ax.set_ylim(0, 1.15 * heights.max() or 1)
-    if line.counted:
+    if line.is_discrete:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    height = "probability" if line.counted else "density"
+    height = "probability" if line.is_discrete else "density"
     style.name_axes(ax, variable, height + " times prior" * (problem.prior is not None))
     style.legend(ax, entries)
 
@@ -83,4 +83,4 @@ def edges_for(line: Line, cuts: Array) -> Array:
     ends = np.concatenate([[low, high], near - width / 20, near + width / 20])
     ends = ends.clip(line.supports.min(), line.supports.max())
     edges = np.linspace(ends.min(), ends.max(), _CELLS + 1)
-    return np.union1d(np.floor(edges) + 0.5 if line.counted else edges, near)
+    return np.union1d(np.floor(edges) + 0.5 if line.is_discrete else edges, near)

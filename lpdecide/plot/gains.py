@@ -12,10 +12,10 @@ from lpdecide.api import solve
 from lpdecide.model.problem import Problem
 from lpdecide.model.sources import Table
 from lpdecide.plot import style
-from lpdecide.plot.hull import envelope, reachable
+from lpdecide.plot.reachable import envelope, reachable
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.results.solution import Solution
-from lpdecide.solvers.enumeration import Enumeration, enumerate_rules
+from lpdecide.solvers.admissible import Enumeration, enumerate_rules
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import figure, percent, shown
 

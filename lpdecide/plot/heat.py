@@ -10,7 +10,7 @@ from matplotlib.colors import PowerNorm
 
 from lpdecide.errors import InputError
 from lpdecide.plot import style
-from lpdecide.plot.names import labels
+from lpdecide.plot.fonts import labels
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array

@@ -12,8 +12,8 @@ from lpdecide.errors import InputError
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.plot import style
-from lpdecide.plot.names import labels
-from lpdecide.plot.scores import decided_rows
+from lpdecide.plot.fonts import labels
+from lpdecide.plot.score_regions import decided_rows
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.rules.cutoffs import Scale, scale_of, steps_along
 from lpdecide.rules.readers import ScoreReader, only_score

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 
 from lpdecide import tolerances as tol
-from lpdecide.densities.distributions.normals import Normals
+from lpdecide.densities.normals import Normals
 from lpdecide.plot import style
-from lpdecide.plot.names import labels
+from lpdecide.plot.fonts import labels
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 

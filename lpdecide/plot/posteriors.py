@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from lpdecide.densities.distributions.line import Line
+from lpdecide.densities.line import Line
 from lpdecide.errors import InputError
 from lpdecide.plot import style
 from lpdecide.plot.densities import draw_cuts, edges_for
-from lpdecide.plot.names import labels
+from lpdecide.plot.fonts import labels
 from lpdecide.results.evaluation import Evaluation
 
 
@@ -31,13 +31,13 @@ def posteriors(result: Evaluation, ax: Axes | None = None) -> Axes:
     (steps,) = result.rule.form.steps
     edges = edges_for(line, steps.cuts)
     points = (edges[1:] + edges[:-1]) / 2
-    points = np.unique(points.round()) if line.counted else points
+    points = np.unique(points.round()) if line.is_discrete else points
     working = result.working(points)
     is_worst = getattr(result, "worst_prior", None)
     title = "The posteriors under the worst prior" if is_worst else "The posteriors"
     with style.canvas(ax, title) as ax:
         entries: list[tuple[Any, str]] = []
-        marker = "o" if line.counted and len(points) < 40 else ""
+        marker = "o" if line.is_discrete and len(points) < 40 else ""
         for at, (name, own) in enumerate(
             zip(labels(problem.classes), working.posterior.T, strict=True)
         ):
@@ -53,7 +53,7 @@ def posteriors(result: Evaluation, ax: Axes | None = None) -> Axes:
         ax.set(xlim=edges[[0, -1]], ylim=(0, 1.1))
         ax.set_yticks(np.linspace(0, 1, 6))
         ax.yaxis.set_major_formatter(style.percentages())
-        variable = "count" if line.counted else "measurement"
+        variable = "count" if line.is_discrete else "measurement"
         style.name_axes(ax, variable, f"probability given the {variable}")
         style.legend(ax, entries)
     return ax

@@ -14,7 +14,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter
 
 from lpdecide.errors import InputError
-from lpdecide.plot.names import families, labels, wrapped
+from lpdecide.plot.fonts import families, labels, wrapped
 from lpdecide.util.text import percent
 
 Subject = TypeVar("Subject")

@@ -246,7 +246,7 @@ def _groups(solution: Solution) -> list[tuple[str, Rows]]:
     """Every group of each column that a limit names, and of the rows' ``group`` column."""
     new, source = solution.held_out, solution.problem.source
     found = [("On new rows", rows) for rows in summary.group_rows(new)] if new else []
-    columns = [*solution.problem.features.groups, *getattr(source, "groups", ())]
+    columns = [*solution.problem.features.groups, *source.groups]
     for column in list(dict.fromkeys(columns))[:_MOST_ACTIONS]:
         own = evaluate(
             solution.rule, Case(solution.problem, Goal(solution.goal.objective)), by=column

@@ -15,7 +15,6 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Mean, Measure, Parity, Single
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, measure_value
-from lpdecide.model.sources import Scores
 from lpdecide.results.intervals import Interval, Moments
 from lpdecide.rules.baseline import Policy, tally_on
 from lpdecide.rules.rule import Rule
@@ -33,7 +32,7 @@ def quantities(
     if not (payoff.others or problem.stated_volume or not problem.classes):
         return {}
     names = list(payoff.others)
-    if isinstance(problem.source, Scores) and not problem.source.parts:
+    if problem.source.kind == "rows" and not problem.source.has_columns:
         # Without the rows, only what the tally holds is known.
         tallied = {(), *problem.features.factors}
         names = [name for name in names if tallied >= set(payoff.others[name])]
@@ -60,7 +59,6 @@ def groups(
         if axis.others:
             with suppress(InputError):
                 own, counted = _recounted(problem, rule, tally, compared)
-        assert isinstance(own.source, Scores)
         features, index = own.features, own.features.axis(axis.column, "")
         rows = own.source.counts(features).sum(axis=1)[np.moveaxis(features.grid, index, 0)]
         table = tables[axis.column] = {
@@ -99,7 +97,7 @@ def _by_column(problem: Problem, measures: Sequence[Measure], at: int) -> Any:
     for measure in measures:
         base = measure.base
         rest = tuple(pair for pair in base.segment if features.axis(pair[0], "") != at)
-        by = isinstance(measure, Parity) and (measure.by or getattr(problem.source, "group", ""))
+        by = isinstance(measure, Parity) and (measure.by or problem.source.group)
         named = len(rest) < len(base.segment) or (by and features.axis(by, "") == at)
         if named and base.kind != "macro_f1":
             yield replace(base, segment=rest)
@@ -109,7 +107,7 @@ def _recounted(
     problem: Problem, rule: Rule | Policy, tally: Array, measures: Sequence[Measure]
 ) -> tuple[Problem, Array]:
     """The problem and tally with the columns that these measures need, if they have not."""
-    if not (isinstance(problem.source, Scores) and problem.source.parts):
+    if not problem.source.has_columns:
         return problem, tally
     wider = with_measures(problem, measures)
     if not wider.features.axes and set(wider.features.factors) <= set(problem.features.factors):

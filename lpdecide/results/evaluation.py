@@ -148,14 +148,9 @@ def on_unlabelled(rule: Rule, problem: Problem, goal: Goal, needed: Features) ->
     by_scores = partial(_by_scores, rule.reader.posteriors_on(problem), order, shares, features)
     tally = drift.estimated(problem, tally, source.total(by_scores, features)[0])
     # The classes are known only as totals, so the rows are left behind.
-    source = replace(
-        source,
-        parts=(),
-        known=(features, tally.sum(axis=2)),
-        counted=source.counts(features),
-        least_loss=problem.least_loss,
+    return Evaluation(
+        problem.counted_as(tally.sum(axis=2)), goal, rule, tally, moments, drift=drift
     )
-    return Evaluation(problem.with_source(source), goal, rule, tally, moments, drift=drift)
 
 
 def _by_scores(

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide.densities.words import likely_counts
 from lpdecide.errors import InputError
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit, Mean, Measure, right_actions, wrong_actions
@@ -24,6 +23,7 @@ from lpdecide.results.drift import Basis, Drift
 from lpdecide.results.intervals import TAIL, Interval, Moments
 from lpdecide.results.saving import Saving, saving
 from lpdecide.results.working import Working
+from lpdecide.rules.density_words import likely_counts
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array, ReadOnly, frozen
 from lpdecide.util.layout import nested
@@ -222,7 +222,7 @@ class Figures(ReadOnly):
             return self.goal.at
         if isinstance(source, Table):
             return source.measurements
-        return likely_counts(source) if getattr(source, "counted", None) is True else None
+        return likely_counts(source) if source.is_discrete else None
 
     @cached_property
     def shown_working(self) -> Working | None:

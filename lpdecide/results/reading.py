@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from lpdecide.core.source import Source
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores
 from lpdecide.util.text import joined, match_name, shown
 
 _MOST_NAMES = 4
@@ -16,7 +16,7 @@ _ROLES = {"weight": "the weight", "count": "the count", "group": "the group"}
 def reading_fields(problem: Problem) -> dict[str, Any] | None:
     """For the JSON output, under the keys of a case file."""
     source, inputs = problem.source, problem.inputs
-    if not isinstance(source, Scores):
+    if source.kind != "rows":
         return None
     scores = zip(problem.classes, inputs.scores, strict=False)
     fields = {
@@ -34,7 +34,7 @@ def reading_fields(problem: Problem) -> dict[str, Any] | None:
 def reading_lines(problem: Problem) -> list[str]:
     """One sentence and an empty line; nothing for a table or densities."""
     source = problem.source
-    if not isinstance(source, Scores):
+    if source.kind != "rows":
         return []
     parts = [*_scores(problem, source), *_truth(problem, source)] if problem.classes else []
     parts += [] if problem.classes else _values(problem)
@@ -43,7 +43,7 @@ def reading_lines(problem: Problem) -> list[str]:
     return [f"Read {rows}: {', '.join(parts)}." if parts else f"Read {rows}.", ""]
 
 
-def _scores(problem: Problem, source: Scores) -> list[str]:
+def _scores(problem: Problem, source: Source) -> list[str]:
     inputs, classes = problem.inputs, problem.classes
     if inputs.raw:
         return [f"raw scores from {_few(inputs.raw)}"]
@@ -66,7 +66,7 @@ def _scores(problem: Problem, source: Scores) -> list[str]:
     return [*parts, f"{more:,} more score{'s' * (more > 1)}"] if more else parts
 
 
-def _truth(problem: Problem, source: Scores) -> list[str]:
+def _truth(problem: Problem, source: Source) -> list[str]:
     if not source.labelled:
         return ["no true class"]
     title = source.titles.get("label")

@@ -10,8 +10,8 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.core.priors import worst_prior
-from lpdecide.densities.distributions.line import Line
-from lpdecide.densities.distributions.normals import Normals
+from lpdecide.densities.line import Line
+from lpdecide.densities.normals import Normals
 from lpdecide.model.goal import Goal
 from lpdecide.model.objectives import judged_by_class, prior_bounds
 from lpdecide.model.problem import Problem
@@ -37,7 +37,7 @@ def likelihood_ratio(problem: Problem, rule: Rule) -> dict[str, Any] | None:
         points = list(source.measurements)
     elif isinstance(source, Line):
         knots = source.knots
-        points = np.ceil(knots) if source.counted else knots[1:] / 2 + knots[:-1] / 2
+        points = np.ceil(knots) if source.is_discrete else knots[1:] / 2 + knots[:-1] / 2
     elif isinstance(source, Normals):
         low, high = source.plot_range()
         points = np.linspace(low, high, 101)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide.densities.distributions.line import Densities, likelihoods
+from lpdecide.densities.line import Densities, likelihoods
 from lpdecide.errors import InputError
 from lpdecide.model.measures import wrong_actions
 from lpdecide.model.problem import Problem
@@ -103,7 +103,7 @@ class Working(ReadOnly):
         classes, actions = (
             list(map(shown, own[:_MOST_COLUMNS])) for own in (problem.classes, problem.actions)
         )
-        is_density = not getattr(problem.source, "counted", isinstance(problem.source, Table))
+        is_density = not problem.source.is_discrete
         titles = ["d", "p(d)" if is_density else "P(d)", *(f"P({name} | d)" for name in classes)]
         titles += [f"{problem.payoff.word} of {name}  " for name in actions]
         table = [titles + ["P(error | d)"] * self.assigns]

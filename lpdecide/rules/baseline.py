@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from lpdecide.core.steps import Steps
-from lpdecide.densities.distributions.line import Line
-from lpdecide.densities.reader import NumberReader
+from lpdecide.densities.line import Line
 from lpdecide.errors import InputError
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import PREFIX, Coded, Sample, row_number
 from lpdecide.model.sources import Scores, Table
 from lpdecide.rules import words
+from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.forms import Lookup, StepFunction
 from lpdecide.rules.readers import NameReader, tally_of
 from lpdecide.rules.rule import Rule, load_rule
@@ -102,8 +102,8 @@ def as_rule(given: Any, problem: Problem, place: str) -> Rule | Policy:
         return _by_measurement(given, problem, source, place)
     if isinstance(source, Line) and set(keys) == {"cuts", "actions"}:
         steps = _steps(keys, problem.actions, place)
-        steps = Steps(np.ceil(steps.cuts) - 0.5, steps.matrix) if source.counted else steps
-        kind = "counts" if source.counted else "intervals"
+        steps = Steps(np.ceil(steps.cuts) - 0.5, steps.matrix) if source.is_discrete else steps
+        kind = "counts" if source.is_discrete else "intervals"
         reader = NumberReader(problem.classes, problem.prior, kind, source)
         return Rule(
             RuleSpec.of(problem, Goal()), problem.loss[None], reader, StepFunction((steps,))

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpdecide.densities import words as density_words
-from lpdecide.densities.reader import NumberReader
-from lpdecide.rules import cutoff_words, formula, words
+from lpdecide.rules import cutoff_words, density_words, formula, words
 from lpdecide.rules.cutoffs import scale_of, steps_along
+from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.forms import Component, Lookup, Mixture, StepFunction
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import NameReader, ScoreReader

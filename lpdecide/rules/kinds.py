@@ -10,9 +10,9 @@ import numpy as np
 from lpdecide.core.argmin import Argmin, Breaker, Level
 from lpdecide.core.block import Block
 from lpdecide.core.steps import Steps
-from lpdecide.densities.reader import NumberReader
 from lpdecide.rules import stored
 from lpdecide.rules.calibration import Calibration
+from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.forms import Component, Form, Lookup, Mixture, StepFunction
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import NameReader, Reader, ScoreReader

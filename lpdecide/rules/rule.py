@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide.densities import words as density_words
-from lpdecide.densities.distributions.normals import Quadric
+from lpdecide.densities.normals import Quadric
 from lpdecide.errors import InputError
 from lpdecide.model.frames import floats, named_column
 from lpdecide.model.sample import row_number
-from lpdecide.rules import codec, cutoffs, describe
+from lpdecide.rules import codec, cutoffs, density_words, describe
 from lpdecide.rules.capacity import batch_actions
 from lpdecide.rules.draws import Draws, Seed
 from lpdecide.rules.parts import RuleParts
@@ -159,7 +158,7 @@ class Rule(RuleParts):
         >>> lpd.solve(problem).rule.to_sql("parts").startswith("SELECT")
         True
         """
-        from lpdecide.rules.sql import to_sql
+        from lpdecide.rules.sql.translation import to_sql
 
         return to_sql(self, table, dialect, draw, columns)
 

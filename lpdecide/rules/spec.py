@@ -37,7 +37,7 @@ class RuleSpec:
         asked = Goal(
             goal.objective, goal.limits, goal.prior_range, confidence=goal.guarantee or AVERAGE
         )
-        titles = getattr(problem.source, "titles", {})
+        titles = problem.source.titles
         # A quantity that no limit names may need columns that the rule does not read.
         read = set(problem.features.amounts)
         others = {

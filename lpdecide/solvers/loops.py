@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 
 from lpdecide.errors import SolverError
+from lpdecide.lp.duals import is_worth_repricing
 from lpdecide.lp.outcome import NoRule
-from lpdecide.lp.prices import is_worth_repricing
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
@@ -89,7 +89,7 @@ def _by_cutting_planes(problem: Problem, goal: Goal, inner: Callable[[Goal], Ans
                 so_far = prices[at]
                 prices[at] = None if price is None or so_far is None else so_far + price
             # A limit may be tight at a prior that was never added, whose dual no program has seen.
-            is_quick = is_worth_repricing(getattr(problem.source, "rows", 0), prices)
+            is_quick = is_worth_repricing(problem.source.rows, prices)
             kinked = answer.kinked or (is_quick and answer.proved and not answer.slow)
             return replace(answer, prices=tuple(prices), kinked=kinked)
     raise SolverError("the answer could not be certified (the worst priors did not settle)")

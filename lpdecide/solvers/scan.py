@@ -65,7 +65,7 @@ def scanned(problem: Problem, goal: Goal, inner: Inner) -> Answer:
 def _band(problem: Problem, limit: Limit, floor: float) -> tuple[Limit, ...]:
     measure = limit.measure
     assert isinstance(measure, Parity)
-    column = measure.by or getattr(problem.source, "group", "")
+    column = measure.by or problem.source.group
     cap = floor + limit.bound if measure.kind == "gap" else floor / max(limit.bound, tol.TINY)
     rates = [measure.base.where({column: name}) for name in Quotient.of(problem, measure).names]
     return tuple(end for rate in rates for end in (rate >= floor, rate <= min(cap, 1)))

@@ -16,7 +16,7 @@ from lpdecide.model.goal import Goal, Objective
 from lpdecide.model.measures import EVERY, Limit
 from lpdecide.model.problem import Problem
 from lpdecide.model.ranges import is_ranged
-from lpdecide.sweeps.steps import Step, solved
+from lpdecide.sweeps.stepping import Step, solved
 
 MAX_BREAKPOINT_SOLVES = 2_000
 _HALVINGS = 36

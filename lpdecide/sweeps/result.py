@@ -18,8 +18,8 @@ from lpdecide.results import summary
 from lpdecide.results.reading import reading_lines
 from lpdecide.rules.rule import Rule
 from lpdecide.sweeps.breakpoints import Breakpoint, exact_curve
-from lpdecide.sweeps.curve import Curve
-from lpdecide.sweeps.steps import Step
+from lpdecide.sweeps.exact_curve import Curve
+from lpdecide.sweeps.stepping import Step
 from lpdecide.util import notebook
 from lpdecide.util.layout import as_lines
 from lpdecide.util.text import figure, parse_number, percent, printable

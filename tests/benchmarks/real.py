@@ -13,7 +13,7 @@ import pandas as pd
 
 import lpdecide as lpd
 from lpdecide.api import as_case
-from lpdecide.learning.rows import on_rows
+from lpdecide.learning.sampling import on_rows
 from lpdecide.model.binding import bind
 from lpdecide.model.goal import read_goal
 from tests.conftest import SHARED

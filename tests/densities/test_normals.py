@@ -7,7 +7,7 @@ from scipy.stats import multivariate_normal as normal
 
 import lpdecide as lpd
 from lpdecide.classifiers import GaussianBayes
-from lpdecide.densities.distributions.quadratic_form import QuadraticForm
+from lpdecide.densities.quadratic_form import QuadraticForm
 
 THREE = {"a": normal([0, 0]), "b": normal([2, 0], [[2, 0.5], [0.5, 1]]), "c": normal([0, 2], 0.5)}
 PRIOR = [0.5, 0.3, 0.2]

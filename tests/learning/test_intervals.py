@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import lpdecide as lpd
-from lpdecide.learning import solve as solve_module
+from lpdecide.learning import promise
 from lpdecide.lp.outcome import NoRule
 from tests.data import labelled, sample_problem, source_problem
 
@@ -65,14 +65,14 @@ def test_among_many_limits_one_that_is_out_by_chance_is_not_broken():
 def test_a_fold_without_a_rule_is_reported(monkeypatch):
     solution = lpd.solve(lpd.Problem.from_scores(SCORES, labels=LABELS), limits="miss(1) <= 9%")
     assert solution.one_point_looser
-    learner, failures = solve_module.Learner, iter([True, False, True, False, False])
+    learner, failures = promise.Learner, iter([True, False, True, False, False])
 
     def unlucky(problem):
         if next(failures):
             raise NoRule
         return learner(problem)
 
-    monkeypatch.setattr(solve_module, "Learner", unlucky)
+    monkeypatch.setattr(promise, "Learner", unlucky)
     assert "Without 2 of the 5 folds no rule was found" in str(solution)
     assert sum(sum(row.values()) for row in solution.held_out.confusion.values()) == pytest.approx(
         1

@@ -5,7 +5,8 @@ import pytest
 
 import lpdecide as lpd
 from lpdecide.files import scores as score_files
-from lpdecide.learning import fit, guarantees, rows, validation
+from lpdecide.learning import fit, sampling, validation
+from lpdecide.learning.guarantees import methods
 from lpdecide.model.sources import Scores
 from tests.data import population, sample_problem
 
@@ -18,7 +19,7 @@ def test_rows_in_parts_are_never_all_in_memory(classes, confidence, tmp_path, mo
     settings = {"limits": "miss(1) <= 5%", "confidence": confidence}
     whole = lpd.solve(lpd.read_scores(tmp_path / "rows.parquet"), **settings)
     monkeypatch.setattr(score_files, "_NUMBERS_IN_MEMORY", 0)
-    for module in (rows, validation, guarantees):
+    for module in (sampling, validation, methods):
         monkeypatch.setattr(module, "MOST_HELD_ROWS", 20_000)
     held = Scores.sample
     monkeypatch.setattr(Scores, "sample", lambda own: held(own) if own.load is None else 1 / 0)

@@ -14,7 +14,7 @@ import lpdecide as lpd
 from lpdecide import plot
 from lpdecide.cli.plot import plot as plot_command
 from lpdecide.plot.files import picture
-from lpdecide.plot.names import labels
+from lpdecide.plot.fonts import labels
 from tests.conftest import CASES
 from tests.data import labelled, two_groups
 

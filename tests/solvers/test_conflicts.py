@@ -13,8 +13,8 @@ from lpdecide.lp.elastic import Elastic
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal
 from lpdecide.solvers import conflict
+from lpdecide.solvers.exact import best_rule
 from lpdecide.solvers.formulation import formulate
-from lpdecide.solvers.rows import best_rule
 from tests.benchmarks.measure import scores
 from tests.solvers.oracle import Limit, Rate
 from tests.solvers.plain import Rows

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from lpdecide.classifiers.base import Classifier, Floats, sort_by_content
 from lpdecide.classifiers.settings import check_choice, check_number, check_whole
-from lpdecide.classifiers.tree.describe import indented, node_texts
 from lpdecide.classifiers.tree.nodes import Node
+from lpdecide.classifiers.tree.printing import indented, node_texts
 from lpdecide.classifiers.tree.prune import prune
-from lpdecide.classifiers.tree.rules import RULES
+from lpdecide.classifiers.tree.splitters import RULES
 from lpdecide.errors import InputError
 
 

@@ -11,7 +11,7 @@ from scipy.special import xlogy
 from lpdecide.classifiers.base import Floats, Ints
 from lpdecide.classifiers.kernels import purest_cut
 from lpdecide.classifiers.tree.nodes import Component, Node, Question
-from lpdecide.classifiers.tree.rules import RULES, NodeSample
+from lpdecide.classifiers.tree.splitters import RULES, NodeSample
 
 # Entropies are whole multiples of 1 / _BIT bits.
 _BIT = 2**28

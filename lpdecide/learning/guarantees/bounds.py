@@ -19,7 +19,7 @@ from itertools import product
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.learning.rows import counts_of, source_of
+from lpdecide.learning.sampling import counts_of
 from lpdecide.model.features import Quantity
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
@@ -67,7 +67,7 @@ class LimitBounds:
     def _ends(self, name: str) -> tuple[float, float]:
         """The bounds that the user stated for a column, which the rows must bear out."""
         column = self.problem.inputs.observed.get(name, name)
-        values = source_of(self.problem).sample().as_observed().amounts[name]
+        values = self.problem.scores.sample().as_observed().amounts[name]
         if column not in self.problem.inputs.bounds:
             raise InputError(
                 f"confidence: to guarantee {printable(self.limit)}, state the least and the most "

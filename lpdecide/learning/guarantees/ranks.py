@@ -20,7 +20,7 @@ from lpdecide.learning.curves import has_one_score
 from lpdecide.learning.guarantees.setting import Refused, Setting
 from lpdecide.learning.margins import cap_of
 from lpdecide.learning.plain import events_of
-from lpdecide.learning.rows import counts_of
+from lpdecide.learning.sampling import counts_of
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.measures import Limit
 from lpdecide.model.quotient import Quotient

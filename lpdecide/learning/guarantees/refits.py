@@ -11,7 +11,7 @@ from lpdecide.errors import LpdecideError
 from lpdecide.learning.guarantees.bounds import Drawn, LimitBounds
 from lpdecide.learning.guarantees.setting import Refused, Setting, walk
 from lpdecide.learning.margins import cap_of
-from lpdecide.learning.rows import counts_of
+from lpdecide.learning.sampling import counts_of
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.measures import Limit
 from lpdecide.model.quotient import Quotient

@@ -8,11 +8,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linprog
 
+from lpdecide.learning.candidates import Mixer
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.bounds import LimitBounds
 from lpdecide.learning.margins import cap_of, needs_truth
-from lpdecide.learning.rows import counts_of, generator_of, in_order, on_rows, part_of, source_of
-from lpdecide.learning.trials import Mixer
+from lpdecide.learning.sampling import (
+    counts_of,
+    generator_of,
+    in_order,
+    on_rows,
+    part_of,
+)
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import AVERAGE, Goal
 from lpdecide.model.measures import Limit
@@ -59,7 +65,7 @@ class Setting:
     def __init__(self, problem: Problem, goal: Goal) -> None:
         assert goal.guarantee is not None
         self.problem, self.goal, self.risk = problem, goal, 1 - goal.guarantee
-        self.sample = in_order(problem, source_of(problem).sample())
+        self.sample = in_order(problem, problem.scores.sample())
         self.random = generator_of(problem, self.sample)
         self.every = [LimitBounds(problem, limit) for limit in goal.limits]
         self.tests = [test for test in self.every if not self._is_certain(test)]

@@ -14,7 +14,7 @@ from lpdecide.learning.guarantees.bounds import Drawn
 from lpdecide.learning.guarantees.setting import Refused, Setting, walk
 from lpdecide.learning.margins import cap_of
 from lpdecide.learning.plain import Family, Plain, Sweep, charged, events_of, for_rate
-from lpdecide.learning.rows import counts_of
+from lpdecide.learning.sampling import counts_of
 from lpdecide.model.sample import Sample
 from lpdecide.results.intervals import binomial_bounds
 from lpdecide.solvers.answer import Answer

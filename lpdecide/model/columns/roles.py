@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 from lpdecide.errors import InputError
 from lpdecide.model.columns import names
+from lpdecide.model.columns.finder import Columns, Doubt, by_class, find_scores
 from lpdecide.model.columns.offer import ColumnsInDoubt
 from lpdecide.model.columns.preview import Preview
 from lpdecide.model.columns.request import Request
-from lpdecide.model.columns.scores import Columns, Doubt, by_class, find_scores
 from lpdecide.model.columns.support import Scoring, best_offer, is_predicted, likely_truth
 from lpdecide.model.inputs import Inputs
 from lpdecide.util.tables import MAX_CLASSES, Names, names_of

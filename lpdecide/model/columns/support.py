@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from lpdecide.model.columns import evidence, names
+from lpdecide.model.columns.finder import Doubt, families, find_scores, ranked_by
 from lpdecide.model.columns.offer import Offer
 from lpdecide.model.columns.preview import Preview
 from lpdecide.model.columns.request import Request
-from lpdecide.model.columns.scores import Doubt, families, find_scores, ranked_by
 from lpdecide.model.sample import Coded, spread_evenly
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import MAX_CLASSES

@@ -11,11 +11,11 @@ from sqlglot import exp
 from lpdecide.core.argmin import Argmin, Breaker, Level
 from lpdecide.core.steps import Steps
 from lpdecide.rules.forms import Mixture
-from lpdecide.rules.sql import cells
-from lpdecide.rules.sql import terms as sql
+from lpdecide.rules.sql import casts
+from lpdecide.rules.sql import syntax as sql
 from lpdecide.rules.sql.dialects import Dialect
 from lpdecide.rules.sql.row import Row
-from lpdecide.rules.sql.terms import Names, Sql, Value
+from lpdecide.rules.sql.syntax import Names, Sql, Value
 from lpdecide.util.arrays import Array
 
 # The probability of each action that may be taken, by its position.
@@ -57,7 +57,7 @@ class Chooser:
         return sql.case([(is_draw, sql.case(branches, self.actions[last]))])
 
     def exact(self, value: Value) -> Sql:
-        return cells.exact(value, self.dialect)
+        return casts.exact(value, self.dialect)
 
     def share(self, value: Value) -> Sql:
         """As a float, where a database would do exact arithmetic on decimals."""

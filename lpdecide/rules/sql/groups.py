@@ -14,10 +14,10 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from lpdecide.rules.sql import cells
-from lpdecide.rules.sql import terms as sql
+from lpdecide.rules.sql import casts
+from lpdecide.rules.sql import syntax as sql
 from lpdecide.rules.sql.dialects import Dialect
-from lpdecide.rules.sql.terms import Sql
+from lpdecide.rules.sql.syntax import Sql
 from lpdecide.util.text import fold, tidy, value_of
 
 # Some databases lower this to a plain i, which is another letter.
@@ -31,7 +31,7 @@ Keys = Iterable[tuple[Sql, int]]
 
 def position(name: str, values: Sequence[Hashable], dialect: Dialect, others: bool = False) -> Sql:
     """NULL for an empty cell. Any other value comes last with ``others``, and is NULL without."""
-    text, trimmed = cells.as_text(name, dialect), cells.trimmed(name, dialect)
+    text, trimmed = casts.as_text(name, dialect), casts.trimmed(name, dialect)
     meant = {at: value_of(value) for at, value in _told_apart(values, value_of).items()}
     lowered = _lowered(trimmed, any("i" in fold(value) for value in values))
     unpadded = exp.Trim(this=lowered, expression=sql.text("0"), position="TRAILING")
@@ -133,7 +133,7 @@ def _long_floats(meant: Meant, dialect: Dialect) -> Keys:
     for at, value in meant.items():
         is_fraction = isinstance(value, Decimal) and value != value.to_integral_value()
         if is_fraction and float(f"{value:.15g}") != float(str(value)):
-            yield cells.exact(float(str(value)), dialect), at
+            yield casts.exact(float(str(value)), dialect), at
 
 
 def _instant(text: Sql) -> Sql:

@@ -16,9 +16,9 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from lpdecide.errors import InputError
-from lpdecide.rules.sql import terms as sql
+from lpdecide.rules.sql import syntax as sql
 from lpdecide.rules.sql.dialects import STAGED, Dialect
-from lpdecide.rules.sql.terms import Names, Sql
+from lpdecide.rules.sql.syntax import Names, Sql
 from lpdecide.util.text import listing, quoted
 
 # No database merges a stage that has a limit into the next one.

@@ -13,11 +13,11 @@ from sqlglot import exp
 from lpdecide import tolerances as tol
 from lpdecide.rules.calibration import Calibration, Input, Logits
 from lpdecide.rules.readers import ScoreReader
-from lpdecide.rules.sql import cells, groups
-from lpdecide.rules.sql import terms as sql
-from lpdecide.rules.sql.cells import is_number
+from lpdecide.rules.sql import casts, groups
+from lpdecide.rules.sql import syntax as sql
+from lpdecide.rules.sql.casts import is_number
 from lpdecide.rules.sql.dialects import Dialect
-from lpdecide.rules.sql.terms import Names, Sql, Value
+from lpdecide.rules.sql.syntax import Names, Sql, Value
 from lpdecide.util.text import match_name
 
 # PostgreSQL stops at an underflow, so a probability that is not 0 is kept from getting smaller.
@@ -56,7 +56,7 @@ class Row:
     def is_unscored(self) -> Sql:
         """Whether a score is absent, and every other is absent or a number."""
         given = self._numeric
-        absent = [cells.is_absent(title, self.dialect) for title in given]
+        absent = [casts.is_absent(title, self.dialect) for title in given]
         pairs = zip(given, absent, strict=True)
         readable = [sql.some([is_number(title, self.dialect), own]) for title, own in pairs]
         return sql.every([sql.some(absent), *readable]) if given[1:] else absent[0]
@@ -84,7 +84,7 @@ class Row:
         return [*found, *(exp.Not(this=sql.is_null(own)) for own in self.positions)]
 
     def in_table(self, name: str) -> Sql:
-        return cells.as_number(name, self.dialect)
+        return casts.as_number(name, self.dialect)
 
     def _read(self, name: str) -> Sql:
         """Adding 0 turns -0 into 0, lest DISTINCT keep both and the join then give a row twice."""

@@ -1,1 +1,0 @@
-"""The densities that users give, and their integrals."""

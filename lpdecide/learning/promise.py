@@ -1,0 +1,69 @@
+"""The solver for rows with labels, outcomes or blind groups."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from lpdecide.learning.direction import refuse_reversed
+from lpdecide.learning.enough import require_rows
+from lpdecide.learning.fit import Learner
+from lpdecide.learning.guarantees.methods import guaranteed
+from lpdecide.learning.margins import cap_of, needs_truth
+from lpdecide.learning.validation import on_new_rows
+from lpdecide.model.goal import FITTED, Goal
+from lpdecide.model.problem import Problem
+from lpdecide.results.evaluation import Evaluation
+from lpdecide.solvers.answer import Answer, Fit
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import percent, printable
+
+
+def learner(problem: Problem) -> Fit:
+    own = Learner(problem)
+    if problem.labelled and problem.classes and not problem.inputs.raw:
+        refuse_reversed(problem, own.priced.sample)
+
+    def fit(goal: Goal, start: Array | None) -> Answer:
+        if goal.guarantee:
+            answer = guaranteed(own, goal)
+        else:
+            if goal.confidence != FITTED:
+                require_rows(problem, goal)
+            answer = own.fit(goal)
+        # A rule that was found under other prices may not have been applied as users will.
+        tally = answer.rule.reader.tally(answer.rule.form, problem)
+        return replace(answer, tally=tally, notes=(*_promise(problem, goal), *answer.notes))
+
+    return fit
+
+
+def held_out(problem: Problem, goal: Goal, answer: Answer) -> Evaluation | None:
+    start = None if answer.relaxed else answer.duals
+    return on_new_rows(problem, goal, answer, lambda part: Learner(part).fit(goal, start).rule)
+
+
+def _promise(problem: Problem, goal: Goal) -> list[str]:
+    if not goal.limits:
+        return []
+    if goal.guarantee:
+        return [
+            f"The chance of returning a rule that breaks any limit on new rows from the same "
+            f"source is at most {percent(1 - goal.guarantee)}."
+        ]
+    if goal.confidence == FITTED:
+        return [
+            "The limits hold on these rows. One that is just met here will more often than not be "
+            "exceeded on new rows."
+        ]
+    notes = [
+        "Each limit is set to hold on new rows on average, so this rule may be a little over or "
+        "under it; confidence: 95% guards against that."
+    ]
+    for limit in goal.limits:
+        is_absolute = limit.measure.is_rate and cap_of(limit) == 0
+        if is_absolute and not limit.measure.is_parity and needs_truth(problem, limit.measure):
+            notes.append(
+                f"No rows can show that {printable(limit)} holds on new ones, so the rule never "
+                "takes that risk; confidence: fitted holds it on these rows alone."
+            )
+    return notes

@@ -1,0 +1,126 @@
+"""Order, split and thin the rows that a rule is learned from."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lpdecide.core.block import Block
+from lpdecide.model.features import Features
+from lpdecide.model.problem import Problem
+from lpdecide.model.profile import some_rows
+from lpdecide.model.sample import Sample
+from lpdecide.util.arrays import Array
+
+FOLDS = 5
+MOST_HELD_ROWS = 2_000_000
+
+
+def is_too_large(problem: Problem) -> bool:
+    """Whether the rows are read in parts, and are too many to hold."""
+    source = problem.scores
+    return source.load is not None and source.rows > MOST_HELD_ROWS
+
+
+def on_some_rows(problem: Problem, count: float) -> Problem:
+    """The same problem on an even sample of about that many rows."""
+    return on_rows(problem, some_rows(problem.scores, int(count)))
+
+
+def counts_of(sample: Sample) -> Array:
+    return np.ones(len(sample)) if sample.counts is None else sample.counts
+
+
+def effective_weights(sample: Sample) -> Array:
+    """The weights, scaled to sum to the number of equal rows that would tell as much."""
+    return (
+        np.ones(len(sample)) if sample.weights is None else sample.weights * sample.rows_per_weight
+    )
+
+
+def fingerprints(problem: Problem, sample: Sample) -> Array:
+    features = problem.features
+    names = (*features.amounts, *problem.inputs.guesses(features.groups))
+    columns = [*(sample.amounts[name] for name in names), *sample.outcomes.values()]
+    columns += [own for own in (sample.labels, sample.unscored) if own is not None]
+    columns += [
+        np.ones(len(sample)) if sample.weights is None else sample.weights / counts_of(sample)
+    ]
+    x = np.column_stack([sample.scores, *columns]).astype(float)
+    return Block(x, x[:, -1], features.stratum(sample)).fingerprints()
+
+
+def in_order(problem: Problem, sample: Sample) -> Sample:
+    """Equal rows as one, in an order of their own.
+
+    What is learned then depends neither on the order of the rows, nor on whether a row came twice
+    or with a count of 2.
+    """
+    prints = fingerprints(problem, sample)
+    _, first, same = np.unique(prints, return_index=True, return_inverse=True)
+    counts = np.bincount(same, counts_of(sample))
+    weights = counts if sample.weights is None else np.bincount(same, sample.weights)
+    return replace(sample[first], weights=weights, counts=counts)
+
+
+def generator_of(problem: Problem, ordered: Sample) -> np.random.Generator:
+    """Seeded by the rows themselves. A fixed seed would split every file at the same places."""
+    return np.random.default_rng(int(fingerprints(problem, ordered).sum()))
+
+
+def fold_shares(problem: Problem, ordered: Sample) -> Array:
+    """The part of each row that lies in each fold: (folds, rows).
+
+    Each class of each stratum is spread evenly, and a row that stands for many is shared out.
+    """
+    random, features, counts = generator_of(problem, ordered), problem.features, counts_of(ordered)
+    cell = features.truth(ordered).strata * features.classes
+    cell = cell if ordered.labels is None else cell + ordered.labels
+    order = np.lexsort((random.random(len(cell)), cell))
+    # The rows are laid end to end, and the folds take turns along that line.
+    ends = np.empty(len(cell))
+    ends[order] = counts[order].cumsum()
+
+    def taken(up_to: Array) -> Array:
+        return up_to // FOLDS + np.clip(up_to % FOLDS - np.arange(FOLDS)[:, None], 0, 1)
+
+    return np.clip((taken(ends) - taken(ends - counts)) / counts, 0, 1)
+
+
+def part_of(ordered: Sample, shares: Array) -> Sample:
+    """That share of each row."""
+    assert ordered.weights is not None
+    weights, counts = ordered.weights * shares, counts_of(ordered) * shares
+    return replace(ordered, weights=weights, counts=counts).counted()
+
+
+def on_rows(problem: Problem, sample: Sample) -> Problem:
+    """The same problem on some of its rows."""
+    features = problem.features
+    known = features, features.truth(sample).mass(features.strata)
+    source = replace(problem.scores, parts=[sample], load=None, rows=len(sample), known=known)
+    source = replace(source, unscored=len(sample) - len(sample.scored()))
+    return replace(problem, source=source, stated_volume=problem.volume)
+
+
+def thinned(problem: Problem, size: float) -> Sample:
+    """About that many rows, weighted to stand for all. Half go to the classes and strata alike."""
+    features = problem.features
+    mass = problem.mass[:, : features.classes]
+    evenly = 1 / np.count_nonzero(mass) / np.where(mass > 0, mass, np.inf)
+    chance = size / 2 * (1 / mass.sum() + evenly)
+    taken = problem.scores.total(partial(_systematic, features, chance), features)
+    return Sample.join(taken[0])
+
+
+def _systematic(features: Features, chance: Array, sample: Sample) -> tuple[list[Sample]]:
+    truth = replace(features, factors=()).truth(sample)
+    chances = np.minimum(truth.costs(chance[:, :, None])[0] * truth.weight, 1)
+    ends = np.cumsum(chances)
+    marks = np.arange(ends[-1] * 1e6 % 1, ends[-1])
+    rows = np.unique(np.minimum(np.searchsorted(ends, marks, side="right"), len(ends) - 1))
+    taken = sample[rows]
+    weights = (1 if taken.weights is None else taken.weights) / chances[rows]
+    return ([replace(taken, weights=weights, counts=counts_of(taken))],)

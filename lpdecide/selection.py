@@ -1,0 +1,114 @@
+"""Pick the solver for a problem, and find the best rule for each goal."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lpdecide.errors import InputError, SolverError
+from lpdecide.lp.outcome import NoRule
+from lpdecide.model.binding import bind
+from lpdecide.model.features import Features
+from lpdecide.model.goal import FITTED, Goal
+from lpdecide.model.measures import Limit
+from lpdecide.model.problem import Problem
+from lpdecide.model.sources import Scores, Table
+from lpdecide.rules.fitted import Fitted
+from lpdecide.rules.precision import in_either_precision
+from lpdecide.rules.spec import RuleSpec
+from lpdecide.solvers.answer import Answer, Fit, Unmet
+from lpdecide.solvers.conflict import explained
+from lpdecide.solvers.exact import best_rule
+from lpdecide.solvers.lone_draws import without_lone_draws
+from lpdecide.solvers.prices import priced
+from lpdecide.solvers.scan import needs_scan
+from lpdecide.util.arrays import Array
+from lpdecide.util.parallel import one_blas_thread
+from lpdecide.util.text import printable
+
+
+class Found(NamedTuple):
+    """An answer, with the bound problem and goal, and what can fit other goals to that problem."""
+
+    problem: Problem
+    goal: Goal
+    answer: Answer
+    fit: Fit
+
+
+class Search:
+    """Solves one problem for goal after goal, reusing the duals and the work on the rows."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._fits: dict[Features, tuple[Problem, Fit, Fitted | None]] = {}
+        self._duals: dict[object, list[Array]] = {}
+
+    @one_blas_thread
+    def best(self, goal: Goal, swept: Limit | None = None) -> Found:
+        problem, goal = bind(self.problem, goal)
+        if problem.source is not self.problem.source:  # More columns were read.
+            self.problem = self.problem.with_source(problem.source)
+        if not isinstance(goal.confidence, str) and not problem.labelled:
+            raise InputError("confidence: a guarantee for new rows needs scores with labels")
+        if problem.inputs.raw and not problem.labelled:
+            raise InputError("raw: such scores need labels, which say what they mean")
+        if problem.features not in self._fits:
+            self._fits[problem.features] = problem, _fit_for(problem), Fitted.of(problem)
+        problem, fit, fitted = self._fits[problem.features]
+        past = self._duals.setdefault((goal.objective, *goal.measures), [])
+        try:
+            answer = priced(problem, goal, fit(goal, _next_duals(past)), fit, swept)
+        except NoRule as error:
+            if error.proved:
+                raise explained(problem, replace(goal, confidence=FITTED), fit, error) from None
+            raise _not_found(problem, goal, error) from None
+        answer = without_lone_draws(problem, goal, answer)
+        fitted = fitted and replace(fitted, tally=answer.tally)
+        rule = replace(answer.rule, spec=RuleSpec.of(problem, goal), fitted=fitted)
+        rule = replace(rule, form=in_either_precision(rule, problem.source))
+        answer = replace(answer, rule=rule)
+        if not answer.relaxed and (not past or len(past[-1]) == len(answer.duals)):
+            past[:] = [*past[-1:], answer.duals]
+        return Found(problem, goal, answer, fit)
+
+
+def _fit_for(problem: Problem) -> Fit:
+    """The solver for the problem's source. Those that need scipy load when they are needed."""
+    if problem.is_learned:
+        from lpdecide.learning.promise import learner
+
+        return learner(problem)
+    if isinstance(problem.source, Table | Scores):
+        return partial(best_rule, problem)
+    from lpdecide.solvers.densities.density_solver import DensitySolver
+
+    return DensitySolver(problem).fit
+
+
+def _not_found(problem: Problem, goal: Goal, error: NoRule) -> SolverError:
+    scans = any(map(needs_scan, goal.measures))
+    if problem.is_learned or scans:
+        kind = "never draws and " if goal.deterministic else ""
+        where = " on new rows" if problem.is_learned and goal.confidence != FITTED else ""
+        furthest = error.limit if isinstance(error, Unmet) else None
+        limit = "a limit" if furthest is None else printable(furthest)
+        return SolverError(
+            f"the search found no rule that {kind}meets the limits{where}, though one may exist; "
+            f"loosen {limit}, or sweep it to see what can be reached"
+        )
+    return SolverError(
+        f"no rule that never draws and meets the limits was found in {goal.time_limit:g} seconds, "
+        "though one may exist; raise time_limit, or let the rule draw"
+    )
+
+
+def _next_duals(past: list[Array]) -> Array | None:
+    """A guess that continues the last change, as the steps of a sweep do."""
+    if not past:
+        return None
+    guess = 2 * past[-1] - past[0]
+    return guess if (np.sign(guess) == np.sign(past[-1])).all() else past[-1]

@@ -1,0 +1,123 @@
+"""The best rule for densities, with its figures taken from the densities themselves."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from lpdecide import tolerances as tol
+from lpdecide.densities.line import Line
+from lpdecide.errors import SolverError
+from lpdecide.lp.backends import Settings
+from lpdecide.lp.outcome import NoRule
+from lpdecide.lp.program import Program
+from lpdecide.model.goal import Goal
+from lpdecide.model.objectives import objective_value
+from lpdecide.model.problem import Problem
+from lpdecide.rules.density_reader import NumberReader
+from lpdecide.rules.rule import Rule
+from lpdecide.rules.spec import RuleSpec
+from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.densities.grid import Cells, Found
+from lpdecide.solvers.densities.sampled import Sampled
+from lpdecide.solvers.formulation import formulate
+from lpdecide.solvers.loops import best
+from lpdecide.util.arrays import Array
+from lpdecide.util.text import figure, printable
+
+
+class DensitySolver:
+    """Holds the grid, which grows finer with each program that is solved on it."""
+
+    def __init__(self, problem: Problem) -> None:
+        source: Any = problem.source
+        kind = (
+            "normal"
+            if not isinstance(source, Line)
+            else "counts"
+            if source.is_discrete
+            else "intervals"
+        )
+        self.problem = problem
+        self.reader = NumberReader(problem.classes, problem.stated_prior, kind, source)
+        self.grid: Cells | Sampled
+        if kind != "normal":
+            self.grid = Cells(source)
+        elif len(problem.classes) == 2 and source.specs[0] != source.specs[1]:
+            # With two classes the likelihood ratio says all that the features do.
+            self.grid = Cells(source.ratio_line(source))
+        else:
+            self.grid = Sampled(self.reader)
+
+    def fit(self, goal: Goal, start: Array | None = None) -> Answer:
+        measure = goal.objective.measure
+        if measure is None or not measure.is_fractional:
+            return best(self.problem, goal, self._solved)
+        try:
+            answer = best(self.problem, goal, self._solved)
+        except SolverError as error:
+            raise SolverError(
+                f"{error}; far out in a tail {printable(measure)} may improve for ever as the rule "
+                "acts ever more rarely, so add a limit on how often it must act, such as a recall"
+            ) from None
+        # A ratio's gap grows as its denominator shrinks, but no rate goes beyond 0 or 1.
+        value = objective_value(self.problem, goal, answer.tally) or 0.0
+        gap = min(answer.gap or 0.0, 1 - value if goal.objective.kind == "maximize" else value)
+        allowed = tol.SAMPLED if isinstance(self.grid, Sampled) else tol.OPTIMAL_INTEGRATED
+        return replace(answer, gap=gap, proved=gap <= allowed)
+
+    def _solved(self, goal: Goal, program: Program, start: Array | None) -> Answer:
+        settings = Settings(goal.backend, time_limit=goal.time_limit)
+        form, proof, error = self._drawing(goal, program, settings)
+        if goal.deterministic and self.reader.kind == "counts" and (form.steps[0].matrix % 1).any():
+            assert isinstance(self.grid, Cells)
+            form, proof, error = self.grid.solve_integer(program, settings, proof.duals)
+        notes = [f"The rates are integrated to within {figure(error, 1)}."] if error else []
+        if isinstance(self.grid, Sampled):
+            margin = " Each limit is met by more than its own error." if goal.limits else ""
+            notes = [
+                f"The rates are sampled, each to within {figure(error, 1)} (99% sure).{margin}"
+            ]
+        rule = Rule(
+            RuleSpec.of(self.problem, goal), program.level(proof.duals).loss, self.reader, form
+        )
+        return Answer(
+            **vars(proof),
+            rule=rule,
+            error=error,
+            slow=isinstance(self.grid, Sampled),
+            notes=tuple(notes),
+        )
+
+    def _drawing(self, goal: Goal, program: Program, settings: Settings) -> Found:
+        """Limits that clash on a grid may hold on the densities, so the clash is tested on those.
+
+        The last limit is made as slack as the others allow. Either even that is not enough, which
+        is the proof, or the grid has been refined on the way to where the limits can be met.
+        """
+        try:
+            return self.grid.solve(program, settings, goal.deterministic)
+        except NoRule:
+            # The grid has every edge of a support, so it is right about the caps of 0.
+            sized = [at for at, term in enumerate(program.limits) if not term.is_zero_cap]
+            if not sized:
+                raise
+        last, term = sized[-1], program.limits[sized[-1]]
+        table = term.matrix.toarray().reshape(program.shape[1:])
+        others = goal.limits[:last] + goal.limits[last + 1 :]
+        looser = replace(goal, limits=others, deterministic=False)
+        _, slackest, error = self._drawing(
+            looser, formulate(self.problem, looser, [table]), settings
+        )
+        doubt = slackest.gap or 0.0
+        if isinstance(self.grid, Sampled):
+            doubt += error * abs(table).max(axis=1).sum()
+        if (table * slackest.tally).sum() - doubt > term.bound:
+            raise NoRule
+        try:
+            return self.grid.solve(program, settings, goal.deterministic)
+        except NoRule:
+            raise SolverError(
+                "the limits are too near the edge of what is possible to tell whether a rule meets "
+                "them; loosen one a little"
+            ) from None
