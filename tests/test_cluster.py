@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster, get_task_stream
 
 import lpdecide as lpd
 from lpdecide import batch
-from lpdecide.files import scores as scores_module
+from lpdecide.files import row_file as scores_module
 from lpdecide.learning import sampling as rows_module
 from tests.conftest import CASES
 from tests.data import labelled

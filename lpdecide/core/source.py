@@ -34,6 +34,8 @@ class Source:
         Whether a measurement has a probability, and not a density.
     groups : {column: values}
         The columns of names that were read.
+    weightless : {column: values}
+        Those of their values whose rows all weigh 0.
     amounts : {column: Amount}
         The numeric columns that were read.
     titles : {role: column}
@@ -48,6 +50,7 @@ class Source:
     measurements: tuple[Hashable, ...] = ()
     is_discrete: bool = False
     groups: Mapping[str, tuple[Hashable, ...]] = MappingProxyType({})
+    weightless: Mapping[str, tuple[Hashable, ...]] = MappingProxyType({})
     amounts: Mapping[str, Any] = MappingProxyType({})
     titles: Mapping[str, str] = MappingProxyType({})
 

@@ -18,7 +18,7 @@ from lpdecide.model.frames import column_titles, named_column
 from lpdecide.model.goal import Goal
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.measures import Parity
-from lpdecide.model.payoff import read_payoff
+from lpdecide.model.payoff import per_unit_columns, read_payoff
 from lpdecide.model.sample import Coded
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import names_of
@@ -48,7 +48,7 @@ class Named(NamedTuple):
 def named_columns(
     goal: Goal, classes: Any, stakes: dict[str, Any], X: Any, groups: Any, amounts: Any
 ) -> Named:
-    per = [str(name) for name in stakes["gain_per"] or stakes["loss_per"] or ()]
+    per = per_unit_columns(stakes)
     numeric = [str(title) for title in column_titles(X if amounts is None else amounts) or ()]
     known = [
         *map(str, column_titles(groups) or ()),

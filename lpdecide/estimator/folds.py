@@ -38,8 +38,8 @@ def weight_keyword(model: Any) -> str | None:
 
 def trained(model: Any, X: Any, y: Array, train: Array, params: Mapping[str, Any]) -> Any:
     """A copy of the model, fitted on some rows."""
-    own = _check_method_params(X, params, train)
-    return clone(model).fit(*_safe_split(model, X, y, train), **own)
+    on_train = _check_method_params(X, params, train)
+    return clone(model).fit(*_safe_split(model, X, y, train), **on_train)
 
 
 def is_raw(model: Any) -> bool:
@@ -73,9 +73,9 @@ def held_out_scores(
     scores, seen = None, np.zeros(len(y))
     for train, test in splits:
         fitted = trained(model, X, y, train, params)
-        own = scores_of(fitted, _safe_split(model, X, y, test, train)[0], classes)
-        scores = np.zeros((len(y), own.shape[1])) if scores is None else scores
-        scores[test] += own
+        held_out = scores_of(fitted, _safe_split(model, X, y, test, train)[0], classes)
+        scores = np.zeros((len(y), held_out.shape[1])) if scores is None else scores
+        scores[test] += held_out
         seen[test] += 1
     assert scores is not None
     rows = np.flatnonzero(seen)

@@ -12,10 +12,12 @@ import numpy as np
 import polars as pl
 
 from lpdecide.errors import InputError
+from lpdecide.files.file_columns import BatchColumns, FileHeader
 from lpdecide.files.file_preview import coded
+from lpdecide.files.row_file import piece_rows
 from lpdecide.files.rows import Batch, Rows, open_rows
-from lpdecide.files.scores import Layout, piece_rows
 from lpdecide.files.writer import Part, write_rows
+from lpdecide.model.column_layout import Layout
 from lpdecide.model.sample import PREFIX
 from lpdecide.rules.capacity import batch_actions
 from lpdecide.rules.density_reader import NumberReader
@@ -57,12 +59,14 @@ class FileReader:
         rows = open_rows(
             path, [*spec.inputs.score_columns, *amounts, *groups, *also], prefix=prefix
         )
-        layout = Layout.of(rows, spec.classes, spec.inputs.read_by_rule, amounts, groups)
+        layout = Layout.of(
+            FileHeader(rows), spec.classes, spec.inputs.read_by_rule, amounts, groups
+        )
         return rows, FileReader(rule, layout, layout.columns)
 
     def __call__(self, batch: Batch) -> Any:
         if self.layout is not None:
-            return self.rule.reader.checked(self.layout.sample(batch))
+            return self.rule.reader.checked(self.layout.sample(BatchColumns(batch)))
         place = partial(batch.place, column=self.columns[0])
         if isinstance(self.rule.reader, NumberReader):
             place = place if len(self.columns) == 1 else partial(batch.place)

@@ -79,7 +79,7 @@ def _overridden(document: Any, keys: Mapping[str, Any], of_rows: Mapping[str, An
     # What the file expects was meant for its own keys.
     given = spec.model_dump(exclude_none=True, exclude={"expect"})
     if "loss" in keys:
-        given = {key: own for key, own in given.items() if key not in ("gain", "gain_per")}
+        given = {key: value for key, value in given.items() if key not in ("gain", "gain_per")}
     if "objective" in keys and not as_objective(keys["objective"]).is_worst_case:
         given.pop("prior_range", None)
     if of_rows:
@@ -88,7 +88,9 @@ def _overridden(document: Any, keys: Mapping[str, Any], of_rows: Mapping[str, An
             raise InputError(f"{next(iter(of_rows))}: it names a column, and this case has no rows")
         rows = given[kind] if isinstance(given[kind], dict) else {"file": given[kind]}
         replaced = [key for rivals in _RIVALS if rivals & set(of_rows) for key in rivals]
-        given[kind] = {key: own for key, own in rows.items() if key not in replaced} | dict(of_rows)
+        given[kind] = {key: value for key, value in rows.items() if key not in replaced} | dict(
+            of_rows
+        )
     return checked(given | dict(keys))
 
 
@@ -137,9 +139,6 @@ def _problem(spec: CaseFile, folder: Path) -> Problem:
         found = f"; this has {' and '.join(sources)}" if sources else ""
         raise InputError(f"give exactly one of {', '.join(SOURCES)}{found}")
     kind = "prior" if is_blind else sources[0]
-    for key in ("gain_per", "loss_per"):
-        if getattr(spec, key) is not None and kind not in ("scores", "values"):
-            raise InputError(f"{key}: amounts are columns of rows, and this case has {kind}")
     if spec.measurements is not None and kind in ("scores", "values", "densities"):
         raise InputError(f"measurements: they name the columns of a table, and this has {kind}")
 
@@ -174,6 +173,8 @@ def _problem(spec: CaseFile, folder: Path) -> Problem:
         "bounds": spec.bounds,
         "gain": table(spec.gain, classes, spec.actions),
         "loss": table(spec.loss, classes, spec.actions),
+        "gain_per": spec.gain_per,
+        "loss_per": spec.loss_per,
         "actions": spec.actions,
         "name": spec.name,
     }
@@ -187,7 +188,6 @@ def _problem(spec: CaseFile, folder: Path) -> Problem:
 
     columns: dict[str, Any] = {"file": source} if isinstance(source, str) else source.model_dump()
     path = folder / columns.pop("file")
-    stakes |= {"gain_per": spec.gain_per, "loss_per": spec.loss_per}
     if kind == "values":
         del stakes["prior"]
     problem = (read_values if kind == "values" else read_scores)(path, **columns, **stakes)

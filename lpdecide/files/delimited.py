@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from lpdecide.errors import InputError
 from lpdecide.files.cells import unguard_formulas
-from lpdecide.files.dialect import Dialect, Quoting
+from lpdecide.files.dialect import Quoting, TextDialect
 from lpdecide.files.header import (
     HEADER_ROWS,
     SAMPLE_ROWS,
@@ -130,7 +130,7 @@ class Delimited:
         self, quoting: Quoting | None = None
     ) -> Iterator[tuple[NDArray[np.intp], pl.DataFrame]]:
         """Per block: the numbers of the rows that hold data, and their cells."""
-        unquoted = Dialect(self.separator, self.padded or self.separator == " ")
+        unquoted = TextDialect(self.separator, self.padded or self.separator == " ")
         row, rest = self.header_row, ""
         for block in self._texts():
             text, dialect = rest + block, unquoted
@@ -149,7 +149,7 @@ class Delimited:
         if rest:
             raise self._unclosed(row)
 
-    def _parse(self, text: str, dialect: Dialect, first_row: int) -> pl.DataFrame:
+    def _parse(self, text: str, dialect: TextDialect, first_row: int) -> pl.DataFrame:
         """A row for each record of standard text, the empty ones too."""
         # With a header of ours, polars takes no first cell for a BOM or a sign of compression.
         header = self.separator.join(map(str, range(len(self.columns))))
@@ -171,7 +171,7 @@ class Delimited:
         frame.columns = list(self.columns)
         return frame
 
-    def _check_records(self, text: str, dialect: Dialect, first_row: int) -> None:
+    def _check_records(self, text: str, dialect: TextDialect, first_row: int) -> None:
         """Refuse the first record that is ragged, or that stray quotes made out of several."""
         records = dialect.records(text)
         lengths = dialect.count_cells(records)
@@ -232,7 +232,7 @@ def _are_blank(frame: pl.DataFrame) -> pl.Series:
     return blank
 
 
-def _is_in_doubt(frame: pl.DataFrame, text: str, dialect: Dialect) -> bool:
+def _is_in_doubt(frame: pl.DataFrame, text: str, dialect: TextDialect) -> bool:
     """Whether polars may have padded a short row, or taken several rows for one cell."""
     cells = pl.concat(frame.get_columns()) if dialect.quote else pl.Series(dtype=pl.String)
     if cells.str.contains(r"[\r\n]").any():

@@ -23,7 +23,7 @@ class Quoting(Enum):
 
 
 @dataclass(frozen=True)
-class Dialect:
+class TextDialect:
     """With ``padded``, spaces at the start of a cell are no part of it."""
 
     separator: str

@@ -56,14 +56,14 @@ def _merged(value: Any) -> Any:
         return list(map(_merged, value))
     if not isinstance(value, dict):
         return value
-    own = {key: _merged(item) for key, item in value.items()}
-    sources = own.pop("<<", [])
+    merged = {key: _merged(item) for key, item in value.items()}
+    sources = merged.pop("<<", [])
     inherited: dict[str, Any] = {}
     for source in sources if isinstance(sources, list) else [sources]:
         if not isinstance(source, dict):
             raise InputError(f"<<: it merges a mapping or a list of them, not {quoted(source)}")
         inherited |= {key: item for key, item in source.items() if key not in inherited}
-    return inherited | own
+    return inherited | merged
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from lpdecide.api import evaluate
 from lpdecide.errors import InputError
 from lpdecide.files.apply import FileReader, PathLike
-from lpdecide.files.scores import RowFile
+from lpdecide.files.row_file import RowFile
 from lpdecide.model.features import Features
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.problem import Problem

@@ -14,7 +14,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 # The first and last row and column of some cells, counted from 0.
-Cells = tuple[range, range]
+CellRange = tuple[range, range]
 
 _CELL = re.compile(r"([A-Z]{1,3})\$?([0-9]{1,7})")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
@@ -25,7 +25,7 @@ def column_number(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1]))
 
 
-def uncalculated(path: Path, sheet: str) -> Iterator[tuple[str, Cells]]:
+def uncalculated(path: Path, sheet: str) -> Iterator[tuple[str, CellRange]]:
     """The address of each such formula in a sheet, with the cells that it fills."""
     with zipfile.ZipFile(path) as archive:
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
@@ -49,7 +49,7 @@ def _part_of(archive: zipfile.ZipFile, book: ElementTree.Element, sheet: str) ->
     return posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
 
 
-def _in_row(row: ElementTree.Element, pending: bool) -> Iterator[tuple[str, Cells]]:
+def _in_row(row: ElementTree.Element, pending: bool) -> Iterator[tuple[str, CellRange]]:
     for cell in row:
         if (formula := cell.find("{*}f")) is None:
             continue

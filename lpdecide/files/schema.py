@@ -90,11 +90,11 @@ class ScoresFile(_RowsFile):
     )
 
 
-Table = dict[str, Row] | TableFile
+WeightTable = dict[str, Row] | TableFile
 # By true class and then action, or by action alone.
-Cells = dict[str, Row | Number]
-PerUnit = dict[str, Cells]
-Payoffs = Annotated[TableFile | Cells | list[list[Number]], Field(union_mode="left_to_right")]
+CellTable = dict[str, Row | Number]
+PerUnit = dict[str, CellTable]
+Payoffs = Annotated[TableFile | CellTable | list[list[Number]], Field(union_mode="left_to_right")]
 
 
 class CaseFile(_Section):
@@ -102,9 +102,11 @@ class CaseFile(_Section):
 
     name: Name | None = Field(None, description="A title for reports.")
     measurements: list[Name] | None = Field(None, description="By default d1, d2, ...")
-    likelihood: Table | None = Field(None, description="P(measurement | class).")
-    joint: Table | None = Field(None, description="P(class, measurement).")
-    counts: Table | None = Field(None, description="How often each class showed each measurement.")
+    likelihood: WeightTable | None = Field(None, description="P(measurement | class).")
+    joint: WeightTable | None = Field(None, description="P(class, measurement).")
+    counts: WeightTable | None = Field(
+        None, description="How often each class showed each measurement."
+    )
     scores: ScoresFile | str | None = Field(None, description="A model's class probabilities.")
     values: ValuesFile | str | None = Field(None, description="Predicted gains and costs by row.")
     densities: dict[str, dict[str, Any]] | None = Field(

@@ -19,7 +19,7 @@ from lpdecide.files.cells import are_errors, spreadsheet_error
 from lpdecide.files.header import UNNAMED
 from lpdecide.files.rows import Batch, open_rows
 from lpdecide.files.totals import TOTALS
-from lpdecide.model.quantities import Cells
+from lpdecide.model.quantities import CellParser
 from lpdecide.util.axes import refuse_turned_axes
 from lpdecide.util.text import fold, listing, match_name, quoted
 
@@ -98,7 +98,7 @@ def read_sheet(
 
 def _sums(table: Batch, side: str, amounts: Sequence[str]) -> dict[tuple[str, int], str]:
     """The cells, by column and row, that name an amount or multiply by something."""
-    found, cells = {}, Cells(amounts)
+    found, cells = {}, CellParser(amounts)
     for name in table.frame.columns if amounts else ():
         written = table.written(name)
         for row in written.str.contains(r"\p{L}").arg_true() if name != side else ():

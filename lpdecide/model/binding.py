@@ -32,11 +32,13 @@ def bind(problem: Problem, goal: Goal) -> tuple[Problem, Goal]:
     """The problem with just the features and strata that the goal needs, and the goal in full."""
     if goal.objective.is_worst_case and not problem.classes:
         raise InputError(f"objective {goal.objective}: it speaks of classes, and values have none")
-    if (own := goal.objective.measure) is not None and (
-        len(list(islice(_each_name(problem, own), 2))) > 1
-        or EVERY in dict(own.base.segment).values()
+    if (objective := goal.objective.measure) is not None and (
+        len(list(islice(_each_name(problem, objective), 2))) > 1
+        or EVERY in dict(objective.base.segment).values()
     ):
-        raise InputError(f"objective {printable(own)}: a * stands for many measures; name one")
+        raise InputError(
+            f"objective {printable(objective)}: a * stands for many measures; name one"
+        )
     goal = replace(goal, limits=_expanded(goal.limits, lambda m: _each_name(problem, m)))
     problem = with_measures(problem, goal.measures)
     return problem, by_rows(problem, goal)
@@ -51,8 +53,8 @@ def with_measures(problem: Problem, measures: Sequence[Measure]) -> Problem:
         if masks_of(base, problem) is None:
             counted, given = parts_of(base, problem.classes, problem.payoff)
             weight = base.weight and _column(problem, base.weight, place)
-            own = *times(counted, weight), *times({(): given}, weight)
-            factors |= dict.fromkeys(filter(None, own))
+            needed = *times(counted, weight), *times({(): given}, weight)
+            factors |= dict.fromkeys(filter(None, needed))
         pairs = list(base.segment)
         if len({match_name(column, [c for c, _ in pairs]) for column, _ in pairs} - {None}) < len(
             pairs
@@ -73,9 +75,9 @@ def with_measures(problem: Problem, measures: Sequence[Measure]) -> Problem:
                 queue.append(rest := factor[:at] + factor[at + 1 :])
                 factors[rest] = None
     features = Features(problem.features.classes, tuple(factors))
-    if isinstance(source, Scores):
+    if source.has_columns:
         inputs.refuse_seen(amounts := [*features.amounts, *inputs.guesses(list(wanted))])
-        source = source.with_columns(amounts, list(wanted))
+        source = problem.scores.with_columns(amounts, list(wanted))
         axes = (
             replace(
                 _axis(column, _values(problem, source, column), named), blind=column in inputs.blind
@@ -95,7 +97,6 @@ def by_rows(problem: Problem, goal: Goal) -> Goal:
 
     @cache
     def counts() -> Array:
-        assert isinstance(problem.source, Scores)
         return problem.source.counts(problem.features)
 
     def too_few(measure: Measure, least: int) -> Array:
@@ -114,7 +115,6 @@ def by_rows(problem: Problem, goal: Goal) -> Goal:
             remarks[f"{printable(measure)} leaves out {listing(names, 30)}, {few}."] = None
 
     def weightless(column: str) -> Names:
-        assert isinstance(problem.source, Scores)
         column = problem.features.groups[problem.features.axis(column, "")]
         if names := problem.source.weightless.get(column, ()):
             empty = f"{listing(names, 30)}, whose rows all weigh 0"
@@ -142,14 +142,14 @@ def by_rows(problem: Problem, goal: Goal) -> Goal:
         few, combinations = [], list(product(*weighed))
         for values in combinations:
             segment = tuple((dict(base.segment) | dict(zip(starred, values, strict=True))).items())
-            own = measure.changed(segment=segment, min_rows=0) if starred else measure
+            single = measure.changed(segment=segment, min_rows=0) if starred else measure
             # Crossed columns have combinations that no row shows.
             if len(starred) > 1 and not problem.mass[features.within(segment, "")].any():
                 continue
-            if base.min_rows and too_few(own.base, base.min_rows)[0]:
+            if base.min_rows and too_few(single.base, base.min_rows)[0]:
                 few.append(", ".join(map(str, values)))
             else:
-                yield compared(own)
+                yield compared(single)
         remark(measure, base.min_rows, few, len(combinations))
 
     limits, objective = _expanded(goal.limits, each_value), goal.objective
@@ -162,20 +162,18 @@ def tabled_by(problem: Problem, goal: Goal, column: str | None) -> Goal:
     """Ask for the objective, each limit's measure and the actions' shares by that column."""
     if column is None:
         return goal
-    own = [measure.base for measure in goal.measures]
+    tabled = [measure.base for measure in goal.measures]
     if goal.objective.measure is None:
-        own.insert(
+        tabled.insert(
             0, Rate("accuracy") if problem.is_accuracy else Mean("mean", problem.payoff.word)
         )
-    own += [share(name) for name in problem.actions if len(problem.actions) <= _MOST_SHARES]
-    own = [
-        m
-        for m in own
-        if m.kind != "macro_f1" and match_name(column, [c for c, _ in m.segment]) is None
+    tabled += [share(name) for name in problem.actions if len(problem.actions) <= _MOST_SHARES]
+    tabled = [
+        m for m in tabled if m.is_quotient and match_name(column, [c for c, _ in m.segment]) is None
     ]
     if not problem.labelled:
-        own = [measure for measure in own if not depends_on_class(problem, measure)] or own
-    return replace(goal, tabled=tuple(Parity("gap", m, column) for m in dict.fromkeys(own)))
+        tabled = [measure for measure in tabled if not depends_on_class(problem, measure)] or tabled
+    return replace(goal, tabled=tuple(Parity("gap", m, column) for m in dict.fromkeys(tabled)))
 
 
 def _expanded(
@@ -205,7 +203,9 @@ def _each_name(problem: Problem, measure: Measure) -> Iterator[Measure]:
         first = list(problem.payoff.others)
     elif base.kind != "miss" and not (base.kind == "precision" and base.other is not None):
         first = [
-            c for c, own in zip(classes, right_actions(classes, actions), strict=True) if own.any()
+            c
+            for c, assigning in zip(classes, right_actions(classes, actions), strict=True)
+            if assigning.any()
         ]
     names = first if base.name == EVERY else [base.name]
     others = (
@@ -218,13 +218,13 @@ def _each_name(problem: Problem, measure: Measure) -> Iterator[Measure]:
 
 def _default_group(problem: Problem, place: str) -> str:
     source = problem.source
-    if isinstance(source, Scores) and match_name(source.group, source.names) is not None:
+    if match_name(source.group, source.names) is not None:
         return source.group
     raise InputError(f"{place}: it needs rows with groups, and none are given; add by=COLUMN")
 
 
 def _column(problem: Problem, name: str, place: str) -> str:
-    if not isinstance(problem.source, Scores):
+    if not problem.source.has_columns:
         raise InputError(
             f"{place}: {quoted(name)} names a column, which only scores and values have"
         )

@@ -43,8 +43,8 @@ class Axis:
 
     @property
     def names(self) -> list[str]:
-        own = [f"{shown(self.column)}={shown(value)}" for value in self.values]
-        return [*own, f"any other {shown(self.column)}"] if self.others else own
+        named = [f"{shown(self.column)}={shown(value)}" for value in self.values]
+        return [*named, f"any other {shown(self.column)}"] if self.others else named
 
     def positions(self, sample: Sample) -> Array:
         if self.column not in sample.groups:
@@ -136,8 +136,8 @@ class Features:
     def stratum(self, sample: Sample) -> Array | None:
         index = None
         for axis in self.axes:
-            own = axis.positions(sample)
-            index = own if index is None else index * len(axis) + own
+            positions = axis.positions(sample)
+            index = positions if index is None else index * len(axis) + positions
         return index
 
     def unweighted(self, sample: Sample, scores: Array | None = None) -> Block:
@@ -147,16 +147,16 @@ class Features:
             # A feature at a time, which is far quicker than a row at a time.
             terms = np.empty((1 + len(self.factors), x.shape[1], len(x)))
             terms[0] = x.T
-            for own, product in zip(terms[1:], self.products(sample), strict=True):
-                np.multiply(terms[0], product, out=own)
+            for term, product in zip(terms[1:], self.products(sample), strict=True):
+                np.multiply(terms[0], product, out=term)
             x = terms.reshape(len(terms) * x.shape[1], len(x)).T
         return Block(x, np.broadcast_to(1.0, len(x)), self.stratum(sample))
 
     def block(self, sample: Sample, scores: Array | None = None) -> Block:
         """The rows, each scaled so that its scores sum to its weight."""
         block = self.unweighted(sample, scores)
-        own = block.x[:, : self.classes]
-        weight = own @ np.ones(self.classes) if self.classes > 1 else own[:, 0].copy()
+        chances = block.x[:, : self.classes]
+        weight = chances @ np.ones(self.classes) if self.classes > 1 else chances[:, 0].copy()
         np.divide(1.0 if sample.weights is None else sample.weights, weight, out=weight)
         return Block(block.x, weight, block.stratum)
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.model.frames import collected, column_titles, read_sample
+from lpdecide.model.argument_columns import read_sample
+from lpdecide.model.frames import collected, column_titles
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores
@@ -49,8 +50,8 @@ class Given:
 
     @property
     def names(self) -> list[str]:
-        own = [*self.columns["groups"], *self.columns["amounts"], *(column_titles(self.rows) or ())]
-        return list(dict.fromkeys(map(str, own)))
+        beside = [*self.columns["groups"], *self.columns["amounts"]]
+        return list(dict.fromkeys(map(str, [*beside, *(column_titles(self.rows) or ())])))
 
     @property
     def first_groups(self) -> list[str]:

@@ -76,9 +76,10 @@ class Inputs:
             self,
             blind={
                 _spelt(column, columns, "blind"): {
-                    value: _spelt(guess, columns, "blind") for value, guess in (own or {}).items()
+                    value: _spelt(guess, columns, "blind")
+                    for value, guess in (guesses or {}).items()
                 }
-                for column, own in hidden.items()
+                for column, guesses in hidden.items()
             },
             bounds={_spelt(c, columns, "bounds"): _ends(c, x) for c, x in (bounds or {}).items()},
         )

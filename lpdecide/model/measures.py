@@ -78,6 +78,16 @@ class Measure:
         return self.base.kind in ("precision", "accepted_error", "f1", "fbeta")
 
     @property
+    def is_quotient(self) -> bool:
+        """Whether it is one sum over another in each group. `macro_f1` is a mean of several."""
+        return self.base.kind != "macro_f1"
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether its base is linear in the rule."""
+        return self.is_quotient and not self.is_fractional
+
+    @property
     def may_be_undefined(self) -> bool:
         """Whether some rule could leave it with nothing to divide by."""
         return self.is_fractional or self.kind == "ratio"
@@ -143,9 +153,9 @@ class Rate(Single):
         if (masks := self.masks(classes, actions)) is not None:
             return np.outer(*masks[0]), np.outer(*masks[1])
         if self.kind in ("f1", "fbeta"):
-            weight, own = self.beta**2, self._among(self.name, classes, "class")[:, None]
+            weight, is_class = self.beta**2, self._among(self.name, classes, "class")[:, None]
             assigned = self._assigned(classes, actions)
-            return (1 + weight) * (own & assigned), weight * own + assigned
+            return (1 + weight) * (is_class & assigned), weight * is_class + assigned
         right, assigns = right_actions(classes, actions), self._assigning(classes, actions)
         given = np.ones_like(right) & (assigns if self.kind == "accepted_error" else True)
         return right if self.kind.endswith("accuracy") else assigns & ~right, given
@@ -160,27 +170,27 @@ class Rate(Single):
             return (among, self._among(self.name, actions, "action")), (among, any_action)
         if self.kind not in ("precision", "recall", "false_alarm", "miss"):
             return None
-        own = self._among(self.name, classes, "class")
+        is_class = self._among(self.name, classes, "class")
         if self.kind == "miss":
             wrong = self._assigning(classes, actions) & ~_is_in(
-                actions, [classes[int(own.argmax())]]
+                actions, [classes[int(is_class.argmax())]]
             )
-            return (own, wrong), (own, any_action)
+            return (is_class, wrong), (is_class, any_action)
         if self.kind == "precision" and self.other is not None:
             action = self._among(self.other, actions, "action")
         else:
             action = self._assigned(classes, actions)
         if self.kind == "precision":
-            return (own, action), (any_class, action)
-        among = own if self.kind == "recall" else ~own
+            return (is_class, action), (any_class, action)
+        among = is_class if self.kind == "recall" else ~is_class
         return (among, action), (among, any_action)
 
     def _among(self, name: Hashable, names: Sequence[Hashable], kind: str) -> Array:
         return np.arange(len(names)) == find_name(name, names, kind, printable(self))
 
     def _assigned(self, classes: Sequence[Hashable], actions: Sequence[Hashable]) -> Array:
-        own = classes[find_name(self.name, classes, "class", printable(self))]
-        if not (action := _is_in(actions, [own])).any():
+        name = classes[find_name(self.name, classes, "class", printable(self))]
+        if not (action := _is_in(actions, [name])).any():
             raise InputError(
                 f"{printable(self)}: no action assigns that class; for an action of another name, "
                 "write share(ACTION, among=CLASS) or precision(CLASS, action=ACTION)"
@@ -213,7 +223,7 @@ class Parity(Measure):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.of, Single) or self.of.kind == "macro_f1":
+        if not isinstance(self.of, Single) or not self.of.is_quotient:
             raise InputError(
                 f"{printable(self)}: compare a plain measure, as in {self.kind}(recall(CLASS))"
             )
@@ -252,8 +262,8 @@ class Limit:
             raise InputError(f"{place}: a gap can only be capped, at 0 or more; write <=")
         if kind == "ratio" and self.sense == "<=":
             raise InputError(f"{place}: a ratio of groups takes a floor; write >=")
-        if kind == "macro_f1":
-            raise InputError(f"{place}: macro_f1 is only an objective; limit f1(*) instead")
+        if not self.measure.is_quotient:
+            raise InputError(f"{place}: {kind} is only an objective; limit f1(*) instead")
 
     def __repr__(self) -> str:
         return self.text or f"{self.measure} {self.sense} {self.bound:.15g}"
@@ -278,8 +288,9 @@ class Limit:
         return f"{100 * value:.14g}%" if self.measure.is_rate else f"{value:.14g}"
 
     def loosened(self, by: float) -> Limit:
-        """The same limit with more room, as far as a rate can go."""
-        return self.at(min(self.bound + by, 1) if self.sense == "<=" else max(self.bound - by, 0))
+        """The same limit with more room; for a rate, no further than 0 or 1."""
+        bound = self.bound + by if self.sense == "<=" else self.bound - by
+        return self.at(min(max(bound, 0), 1) if self.measure.is_rate else bound)
 
     def slack(self, value: float) -> float:
         """The room that ``value`` leaves; negative when it breaks the limit."""
@@ -289,8 +300,8 @@ class Limit:
 def right_actions(classes: Sequence[Hashable], actions: Sequence[Hashable]) -> Array:
     """Which action assigns which class: boolean (classes, actions)."""
     position = {name: index for index, name in enumerate(actions)}
-    own = np.array([position.get(name, -1) for name in classes], np.intp)
-    return own[:, None] == np.arange(len(actions))
+    assigning = np.array([position.get(name, -1) for name in classes], np.intp)
+    return assigning[:, None] == np.arange(len(actions))
 
 
 def wrong_actions(classes: Sequence[Hashable], actions: Sequence[Hashable]) -> Array:

@@ -23,20 +23,20 @@ class Outer:
         return Outer(self.left / number, self.right)
 
 
-Table = Array | Outer
+TallyTable = Array | Outer
 
 
-def dense(table: Table) -> Array:
+def dense(table: TallyTable) -> Array:
     return np.outer(table.left, table.right) if isinstance(table, Outer) else table
 
 
-def difference(one: Table, two: Table) -> Table:
+def difference(one: TallyTable, two: TallyTable) -> TallyTable:
     if isinstance(one, Outer) and isinstance(two, Outer) and (one.left == two.left).all():
         return Outer(one.left, one.right - two.right)
     return dense(one) - dense(two)
 
 
-def products(table: Table, tally: Array) -> Array:
+def products(table: TallyTable, tally: Array) -> Array:
     """The sum of the table times the tally, for each stratum."""
     if not isinstance(table, Outer):
         return (tally * table).sum(axis=(1, 2))
@@ -48,7 +48,7 @@ def products(table: Table, tally: Array) -> Array:
     return (tally.reshape(-1, len(table.right)) @ table.right).reshape(len(tally), -1) @ table.left
 
 
-def entries(table: Table) -> tuple[Array, Array]:
+def entries(table: TallyTable) -> tuple[Array, Array]:
     """The flat places of those that are not 0, and their values."""
     if not isinstance(table, Outer):
         return (places := np.flatnonzero(table)), table.ravel()[places]

@@ -11,7 +11,7 @@ import numpy as np
 from lpdecide.errors import InputError
 from lpdecide.model.features import Factor, Quantity
 from lpdecide.model.measures import EVERY, right_actions
-from lpdecide.model.quantities import Cells, added, is_by_action, read_quantity, times
+from lpdecide.model.quantities import CellParser, added, is_by_action, read_quantity, times
 from lpdecide.util.arrays import frozen
 from lpdecide.util.tables import MAX_ACTIONS, Names, by_class, column_names, names_of
 from lpdecide.util.text import find_name, fold, match_names, quoted
@@ -24,10 +24,18 @@ class Stakes(TypedDict, total=False):
 
     gain: Any
     loss: Any
+    gain_per: Mapping[str, Any] | None
+    loss_per: Mapping[str, Any] | None
     actions: Iterable[Hashable] | None
     quantities: Mapping[str, Any] | None
     volume: float | str | None
     name: str | None
+
+
+def per_unit_columns(stakes: Mapping[str, Any]) -> list[str]:
+    """The columns that ``gain_per`` or ``loss_per`` names. `read_payoff` turns those into cells."""
+    table = stakes.get("gain_per") or stakes.get("loss_per")
+    return list(map(str, table)) if isinstance(table, Mapping) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +58,9 @@ class Payoff:
     @property
     def columns(self) -> tuple[str, ...]:
         """Those that any quantity reads."""
-        factors = (factor for own in (self.quantity, *self.others.values()) for factor in own)
+        factors = (
+            factor for quantity in (self.quantity, *self.others.values()) for factor in quantity
+        )
         return tuple(dict.fromkeys(name for factor in factors for name in factor))
 
     @property
@@ -89,7 +99,11 @@ def read_payoff(
     per_place, per = ("gain_per", gain_per) if loss_per is None else ("loss_per", loss_per)
     if per is not None and not isinstance(per, Mapping):
         raise InputError("gain_per and loss_per have the form {column: {class: {action: number}}}")
-    actions, cells = _actions(classes, fixed, place, actions), Cells(columns)
+    if per is not None and columns is None:
+        raise InputError(
+            f"{per_place}: amounts are columns of rows, which only scores and values have"
+        )
+    actions, cells = _actions(classes, fixed, place, actions), CellParser(columns)
     if fixed is not None:
         quantity = read_quantity(fixed, place, classes, actions, cells)
     elif classes and not per:
@@ -128,7 +142,7 @@ def _actions(classes: Names, table: Any, place: str, given: Iterable[Hashable] |
     return actions
 
 
-def _others(given: Any, classes: Names, actions: Names, cells: Cells) -> dict[str, Quantity]:
+def _others(given: Any, classes: Names, actions: Names, cells: CellParser) -> dict[str, Quantity]:
     if given is not None and not isinstance(given, Mapping):
         raise InputError("quantities: they have the form {name: {action: cell}}")
     others = {}

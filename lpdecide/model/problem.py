@@ -19,7 +19,7 @@ from lpdecide.model.given import Given
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.measures import right_actions
 from lpdecide.model.origin import first_read
-from lpdecide.model.payoff import Payoff, Stakes, read_payoff
+from lpdecide.model.payoff import Payoff, Stakes, per_unit_columns, read_payoff
 from lpdecide.model.profile import estimated_prior
 from lpdecide.model.sources import Scores, Table, Totals
 from lpdecide.model.table_source import table_source, unmeasured
@@ -47,6 +47,8 @@ class Problem:
     gain, loss : table (classes, actions), optional
         One or the other. The default is a gain of 1 for the right class. On rows, a cell may be a
         column or a sum such as ``"5 + 2 * pages"``.
+    gain_per, loss_per : dict {column: {class: {action: number}}}, optional
+        On rows: added per unit of that column.
     actions : list, optional
         By default the actions in ``gain`` or ``loss``, or else the classes.
     prior : dict or list (classes,), optional
@@ -190,8 +192,6 @@ class Problem:
         blind: Any = None,
         bounds: Mapping[str, Any] | None = None,
         prior: Any = None,
-        gain_per: Mapping[str, Any] | None = None,
-        loss_per: Mapping[str, Any] | None = None,
         **stakes: Unpack[Stakes],
     ) -> Problem:
         """From a model's class probabilities.
@@ -229,8 +229,6 @@ class Problem:
             probabilities for a value, which it may.
         bounds : dict {column: (low, high)}
             The least and most that any row could hold, for a guarantee on amounts.
-        gain_per, loss_per : dict {column: {class: {action: number}}}, optional
-            Added per unit of that column.
         """
         scores = collected(scores)
         tables = {"gain": stakes.get("gain"), "loss": stakes.get("loss"), "prior": prior}
@@ -246,12 +244,11 @@ class Problem:
         )
         names, inputs = read_given(scores, labels, raw, request)
         inputs = replace(inputs, missing=missing)
-        per = gain_per or loss_per
-        amount = str(next(iter(per))) if isinstance(per, Mapping) and len(per) == 1 else "amount"
+        per_unit = per_unit_columns(stakes)
+        amount = per_unit[0] if len(per_unit) == 1 else "amount"
         beside = {"labels": labels, "weights": weights, "counts": counts, "amounts": amounts}
         given = Given.of(scores, names, inputs, amount, groups, **beside)
-        more: dict[str, Any] = {"gain_per": gain_per, "loss_per": loss_per, **stakes}
-        return cls.build(names, given, prior, True, blind=blind, bounds=bounds, **more)
+        return cls.build(names, given, prior, True, blind=blind, bounds=bounds, **stakes)
 
     @classmethod
     def from_values(

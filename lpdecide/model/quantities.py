@@ -29,7 +29,7 @@ _OPERAND = re.compile(
 _SIGNS = re.compile(r"[-+\s]*+")
 
 
-class Cells:
+class CellParser:
     """Parses cells against the ``columns`` of some rows. Without any, a cell is a number."""
 
     def __init__(self, columns: Sequence[str] | None) -> None:
@@ -99,7 +99,7 @@ def is_by_action(table: Any) -> bool:
 
 
 def read_quantity(
-    table: Any, place: str, classes: Names, actions: Names, cells: Cells, fill: Any = None
+    table: Any, place: str, classes: Names, actions: Names, cells: CellParser, fill: Any = None
 ) -> Quantity:
     """Without ``fill`` every cell must be given, by class unless there are none."""
     parsed: list[dict[Factor, float]] = []
@@ -132,7 +132,7 @@ def read_quantity(
             if not abs(coefficient) <= MAX_MAGNITUDE:
                 raise InputError(f"{place}: numbers may be at most {MAX_MAGNITUDE:g} in size")
             values[factor][at] = coefficient
-    return {factor: frozen(own[index]) for factor, own in values.items()}
+    return {factor: frozen(coefficients[index]) for factor, coefficients in values.items()}
 
 
 def _cells_of(row: Any) -> Any:

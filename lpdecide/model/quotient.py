@@ -20,7 +20,7 @@ from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.model.features import Quantity
 from lpdecide.model.measures import Limit, Measure, Parity, Rate, Single
-from lpdecide.model.outer import Outer, Table, dense, difference, products
+from lpdecide.model.outer import Outer, TallyTable, dense, difference, products
 from lpdecide.model.payoff import Payoff
 from lpdecide.model.problem import Problem
 from lpdecide.model.quantities import times
@@ -39,7 +39,7 @@ def parts_of(measure: Single, classes: Names, payoff: Payoff) -> tuple[Quantity,
     if not (classes or needs_none):
         raise InputError(f"{place}: it speaks of classes, and values have none")
     if isinstance(measure, Rate):
-        rate = replace(measure, kind="accuracy") if measure.kind == "macro_f1" else measure
+        rate = measure if measure.is_quotient else replace(measure, kind="accuracy")
         event, given = rate.events(classes or (None,), actions)
         return {(): event.astype(float)}, given.astype(float)
     everything = np.ones((len(classes) or 1, len(actions)))
@@ -50,8 +50,10 @@ def parts_of(measure: Single, classes: Names, payoff: Payoff) -> tuple[Quantity,
         quantity = payoff.named(measure.name, place)
     if measure.other is None:
         return quantity, everything
-    own = np.eye(len(classes))[:, [find_name(measure.other, classes, "class", place)]]
-    return times(quantity, None, own), everything * own if measure.kind == "mean" else everything
+    is_class = np.eye(len(classes))[:, [find_name(measure.other, classes, "class", place)]]
+    return times(
+        quantity, None, is_class
+    ), everything * is_class if measure.kind == "mean" else everything
 
 
 def depends_on_prior(measure: Measure, problem: Problem) -> bool:
@@ -61,7 +63,7 @@ def depends_on_prior(measure: Measure, problem: Problem) -> bool:
 
 def measure_value(problem: Problem, measure: Measure, tally: Array) -> float | None:
     """None where it is undefined."""
-    if measure.kind != "macro_f1":
+    if measure.is_quotient:
         return Quotient.of(problem, measure).value(tally)
     scores = [quotient.value(tally) for quotient in f1_scores(problem, measure)]
     defined = [score for score in scores if score is not None]
@@ -81,8 +83,8 @@ class Quotient:
 
     problem: Problem
     measure: Measure
-    top: Table
-    bottom: Table
+    top: TallyTable
+    bottom: TallyTable
     strata: Array
     group: Array
     names: tuple[Hashable, ...]
@@ -93,7 +95,9 @@ class Quotient:
         if (masks := masks_of(base, problem)) is not None:
             unit = np.zeros(features.size)
             unit[: features.classes] = _unit(problem, base, masks[1][0], place)
-            tables = (Outer(unit * np.resize(own, len(unit)), 1.0 * taken) for own, taken in masks)
+            tables = (
+                Outer(unit * np.resize(among, len(unit)), 1.0 * taken) for among, taken in masks
+            )
             return Quotient(
                 problem, measure, next(tables), next(tables), *_groups(problem, measure)
             )
@@ -134,10 +138,10 @@ class Quotient:
     def is_total(self) -> bool:
         return self.measure.base.kind in ("total", "count")
 
-    def sums(self, table: Table, tally: Array) -> Array:
+    def sums(self, table: TallyTable, tally: Array) -> Array:
         """The product of a table with the tally, in each group."""
-        own = tally if len(self.strata) == len(tally) else tally[self.strata]
-        return np.bincount(self.group, products(table, own), len(self.names))
+        counted = tally if len(self.strata) == len(tally) else tally[self.strata]
+        return np.bincount(self.group, products(table, counted), len(self.names))
 
     def denominators(self, tally: Array) -> Array:
         if self.is_total:
@@ -230,7 +234,7 @@ class Quotient:
             f"{place}: it is undefined, since its classes have no weight under the prior"
         )
 
-    def capped(self, limit: Limit) -> tuple[Table, float]:
+    def capped(self, limit: Limit) -> tuple[TallyTable, float]:
         """The limit as <table, T> <= bound <denominator, T>.
 
         A rate's bound near 1 becomes a small one on the complement, where floats are more exact.

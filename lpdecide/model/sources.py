@@ -174,7 +174,9 @@ class Scores(Source):
         source = Scores(
             parts, load, rows, known, bool(labelled), groups, amounts=sizes, unscored=unscored
         )
-        source = replace(source, weightless={column: own for column, (_, own) in values.items()})
+        source = replace(
+            source, weightless={column: names for column, (_, names) in values.items()}
+        )
         if not unscored or ((labelled or is_raw) and unscored < rows):
             return source
         # With no label to go by, an unscored row is taken to be like the average scored one.

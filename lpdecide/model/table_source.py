@@ -46,7 +46,7 @@ def table_source(
 
 def unmeasured(prior: Any, *tables: Any) -> tuple[Names, Table]:
     """The classes, and a table with one measurement that every class shows."""
-    table = next((own for own in tables if own is not None), None)
+    table = next((given for given in tables if given is not None), None)
     if table is None:
         raise InputError("with nothing measured, give a gain or a loss")
     names = names_of(

@@ -12,8 +12,9 @@ import numpy as np
 
 from lpdecide.core.block import Block
 from lpdecide.errors import InputError
+from lpdecide.model.argument_columns import read_sample
 from lpdecide.model.features import Features
-from lpdecide.model.frames import named_column, read_sample
+from lpdecide.model.frames import named_column
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Coded, Sample, row_number

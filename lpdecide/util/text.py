@@ -145,7 +145,7 @@ def value_of(name: object) -> Decimal | datetime | str:
 def natural_order(path: Path) -> list[list[str | int]]:
     """A sort key under which part.2 comes before part.10."""
     pieces = (re.split(r"([0-9]{1,100})", part) for part in path.parts)
-    key = [[int(text) if at % 2 else text for at, text in enumerate(own)] for own in pieces]
+    key = [[int(text) if at % 2 else text for at, text in enumerate(part)] for part in pieces]
     return [*key, [str(path)]]
 
 
@@ -189,7 +189,7 @@ def _in_any_type(name: object) -> Hashable:
         return 1000 * ((value - _EPOCH) // timedelta(microseconds=1))
     if isinstance(value, Decimal) and abs(value) < 2**24 and _single(value) == float(value):
         decimals = (Decimal(f"{value:.{digits}g}") for digits in range(1, 10))
-        return next((own for own in decimals if _single(own) == float(value)), value)
+        return next((decimal for decimal in decimals if _single(decimal) == float(value)), value)
     return value
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import lpdecide as lpd
-from lpdecide.files import scores as scores_module
+from lpdecide.files import row_file as scores_module
 from lpdecide.model import binding
 from tests.conftest import ROOT
 

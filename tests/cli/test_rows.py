@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import lpdecide as lpd
-from lpdecide.files import scores as scores_module
+from lpdecide.files import row_file as scores_module
 from tests.conftest import CASES
 from tests.data import labelled
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lpdecide as lpd
-from lpdecide.files import scores as scores_module
+from lpdecide.files import row_file as scores_module
 from lpdecide.files.rows import open_rows
 
 SCORES = [[0.25, 0.75], [0.0, 1.0], [1.0, 0.0], [0.875, 0.125]]

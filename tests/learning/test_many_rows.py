@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import lpdecide as lpd
-from lpdecide.files import scores as score_files
+from lpdecide.files import row_file as score_files
 from lpdecide.learning import fit, sampling, validation
 from lpdecide.learning.guarantees import methods
 from lpdecide.model.sources import Scores

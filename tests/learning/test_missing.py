@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import linprog
 
 import lpdecide as lpd
-from lpdecide.files import scores as score_files
+from lpdecide.files import row_file as score_files
 from tests.data import population
 
 LOSS = np.array([[0, 1, 0.2], [4, 0, 0.2]])

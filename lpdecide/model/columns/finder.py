@@ -22,14 +22,14 @@ from lpdecide.model.sample import PREFIX
 from lpdecide.util.tables import MAX_CLASSES, Names
 from lpdecide.util.text import find_name, listing, match_name, match_names, quoted
 
-Columns = dict[Any, Any]  # {class: title}
+ScoreColumns = dict[Any, Any]  # {class: title}
 
 
 class Doubt(Exception):
     """The columns have no single plausible reading. The message is the cause."""
 
 
-def find_scores(preview: Preview, titles: Sequence[Any], classes: Sequence[Any]) -> Columns:
+def find_scores(preview: Preview, titles: Sequence[Any], classes: Sequence[Any]) -> ScoreColumns:
     """The scores among ``titles``. ``classes`` are those that a table or the labels name."""
     standard = _standard(preview, titles, classes)
     if standard and (not classes or set(match_names(standard, classes)) != {None}):
@@ -45,7 +45,7 @@ def find_scores(preview: Preview, titles: Sequence[Any], classes: Sequence[Any])
     )
 
 
-def _standard(preview: Preview, titles: Sequence[Any], classes: Sequence[Any]) -> Columns:
+def _standard(preview: Preview, titles: Sequence[Any], classes: Sequence[Any]) -> ScoreColumns:
     """The columns ``p_<class>``, without such as p_value."""
     every = names.standard_columns(titles)
     matches = zip(every.items(), match_names(every, classes), strict=True)
@@ -59,7 +59,9 @@ def _standard(preview: Preview, titles: Sequence[Any], classes: Sequence[Any]) -
     return known if is_complete and preview.sum_to_1(known.values()) else likely
 
 
-def _named_after(preview: Preview, titles: Sequence[Any], classes: Sequence[Any]) -> Columns | None:
+def _named_after(
+    preview: Preview, titles: Sequence[Any], classes: Sequence[Any]
+) -> ScoreColumns | None:
     sets = {
         affixes: _widened(preview, titles, affixes, found) if len(found) == len(classes) else found
         for affixes, found in names.named_after(titles, classes).items()
@@ -80,12 +82,14 @@ def _named_after(preview: Preview, titles: Sequence[Any], classes: Sequence[Any]
     return best[0] if best else None
 
 
-def _are_probabilities(preview: Preview, found: Columns) -> bool:
+def _are_probabilities(preview: Preview, found: ScoreColumns) -> bool:
     titles = list(found.values())
     return preview.sum_to_1(titles) if len(titles) > 1 else preview.is_in_unit_range(titles[0])
 
 
-def _widened(preview: Preview, titles: Sequence[Any], affixes: Affixes, found: Columns) -> Columns:
+def _widened(
+    preview: Preview, titles: Sequence[Any], affixes: Affixes, found: ScoreColumns
+) -> ScoreColumns:
     """With the classes that no label shows, if the scores sum to 1 only with theirs."""
     if preview.sum_to_1(found.values()):
         return found
@@ -93,7 +97,9 @@ def _widened(preview: Preview, titles: Sequence[Any], affixes: Affixes, found: C
     return wider if preview.sum_to_1(wider.values()) else found
 
 
-def _siblings(preview: Preview, titles: Sequence[Any], affixes: Affixes, found: Columns) -> Columns:
+def _siblings(
+    preview: Preview, titles: Sequence[Any], affixes: Affixes, found: ScoreColumns
+) -> ScoreColumns:
     """The other columns with these affixes that hold numbers from 0 to 1."""
     taken = set(found.values())
     named = ((affixes.between(title), title) for title in titles if title not in taken)
@@ -101,7 +107,7 @@ def _siblings(preview: Preview, titles: Sequence[Any], affixes: Affixes, found: 
 
 
 def _objection(
-    preview: Preview, titles: Sequence[Any], affixes: Affixes, found: Columns
+    preview: Preview, titles: Sequence[Any], affixes: Affixes, found: ScoreColumns
 ) -> str | None:
     """Why columns that are named like scores may be something else."""
     columns = list(found.values())
@@ -182,7 +188,7 @@ def _run_to_1(preview: Preview, titles: list[Any]) -> list[Any]:
     return titles[:count] if count > 1 and preview.sum_to_1(titles[:count]) else []
 
 
-def _by_values(preview: Preview, titles: Sequence[Any]) -> Columns:
+def _by_values(preview: Preview, titles: Sequence[Any]) -> ScoreColumns:
     """Where nothing names the classes, the columns must."""
     if len(titles) == 1 and preview.is_typed and not names.says_score(title := titles[0]):
         if not names.is_p_value(title):
@@ -197,7 +203,7 @@ def _by_values(preview: Preview, titles: Sequence[Any]) -> Columns:
     raise Doubt(f"no column is called {PREFIX}<class>, and nothing names the classes")
 
 
-def stated_columns(columns: Any, titles: Sequence[Any]) -> Columns:
+def stated_columns(columns: Any, titles: Sequence[Any]) -> ScoreColumns:
     """The user's ``columns``, with each column spelt as the rows spell it."""
     if not isinstance(columns, Mapping) or not columns:
         raise InputError("columns: they have the form {class: column}")
@@ -242,7 +248,7 @@ def score_titles(
     raise InputError(f"{place}: no column {listing(wanted)}; the columns are {listing(titles, 12)}")
 
 
-def _one_each(columns: Columns, classes: Names) -> list[Any] | None:
+def _one_each(columns: ScoreColumns, classes: Names) -> list[Any] | None:
     """The column of each class, if each has one."""
     titles, found = list(columns.values()), match_names(classes, list(columns))
     return None if None in found else [titles[at] for at in found if at is not None]

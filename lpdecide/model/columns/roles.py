@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from lpdecide.errors import InputError
 from lpdecide.model.columns import names
-from lpdecide.model.columns.finder import Columns, Doubt, by_class, find_scores
+from lpdecide.model.columns.finder import Doubt, ScoreColumns, by_class, find_scores
 from lpdecide.model.columns.offer import ColumnsInDoubt
 from lpdecide.model.columns.preview import Preview
 from lpdecide.model.columns.request import Request
@@ -60,7 +60,7 @@ def _reading(preview: Preview, request: Request) -> Reading:
     enough = None if request.raw or request.predicted is not None else 2
     labels = [] if request.label is None else preview.distinct(request.label, enough)
     seen = list(dict.fromkeys(request.decoded(labels)))
-    found: Columns = {}
+    found: ScoreColumns = {}
     if request.raw:
         classes = request.classes or classes_of_labels(seen, request.stated)
     elif request.predicted is not None:
@@ -109,7 +109,9 @@ def _with_predictions(request: Request, labels: list[Any], predictions: list[Any
     return classes_of_labels(seen, request.stated)
 
 
-def _of_columns(preview: Preview, request: Request, found: Columns, seen: list[Any]) -> list[Any]:
+def _of_columns(
+    preview: Preview, request: Request, found: ScoreColumns, seen: list[Any]
+) -> list[Any]:
     """A frame's classes come in the order of its columns, and keep the types of its labels."""
     named = list(found)
     spellings = [seen, request.actions, request.stated]
@@ -151,7 +153,9 @@ def completed_codes(request: Request, labels: Sequence[Any], classes: Names) -> 
     return codes
 
 
-def _doubt_other_names(request: Request, found: Columns, labels: list[Any], classes: Names) -> None:
+def _doubt_other_names(
+    request: Request, found: ScoreColumns, labels: list[Any], classes: Names
+) -> None:
     """The labels or the tables may call the classes otherwise than the scores do.
 
     A single stranger is more likely a slip, which reading the rows or the table reports by place.
@@ -177,7 +181,7 @@ def _are_other_names(given: Sequence[Any], scored: Sequence[Any], classes: Seque
 
 
 def _doubt_the_truth(
-    preview: Preview, request: Request, found: Columns, titles: list[Any], classes: Names
+    preview: Preview, request: Request, found: ScoreColumns, titles: list[Any], classes: Names
 ) -> None:
     """A column called label may hold predictions; and the truth may stand under another name."""
     is_all_guessed = not (request.classes or request.stated or request.columns)
