@@ -1,9 +1,8 @@
-"""Pick the solver for a problem, and find the best rule for each goal."""
+"""Pick the family of rules for a problem, and find the best rule for each goal."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,13 @@ from lpdecide.model.features import Features
 from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores, Table
 from lpdecide.rules.fitted import Fitted
 from lpdecide.rules.precision import in_either_precision
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer, Fit, Unmet
 from lpdecide.solvers.conflict import explained
-from lpdecide.solvers.exact import best_rule
+from lpdecide.solvers.exact import AllRules
+from lpdecide.solvers.family import Family, Workspace
 from lpdecide.solvers.lone_draws import without_lone_draws
 from lpdecide.solvers.prices import priced
 from lpdecide.solvers.scan import needs_scan
@@ -30,8 +29,26 @@ from lpdecide.util.parallel import one_blas_thread
 from lpdecide.util.text import printable
 
 
+def family_for(problem: Problem, goal: Goal) -> type[Family]:
+    """The family of rules to search. Those that need scipy load only when they are picked."""
+    if problem.source.kind == "densities":
+        from lpdecide.solvers.densities.density_solver import DensityRules
+
+        return DensityRules
+    if not problem.is_learned:
+        return AllRules
+    from lpdecide.learning.curves import has_one_score
+    from lpdecide.learning.cutoff_family import ScoreCutoffs
+    from lpdecide.learning.hull import FittedCutoffs
+    from lpdecide.learning.priced import PricedRules
+
+    if has_one_score(problem):
+        return FittedCutoffs if goal.confidence == FITTED else ScoreCutoffs
+    return PricedRules
+
+
 class Found(NamedTuple):
-    """An answer, with the bound problem and goal, and what can fit other goals to that problem."""
+    """An answer, with its problem and goal after binding. ``fit`` solves other goals on it."""
 
     problem: Problem
     goal: Goal
@@ -77,16 +94,13 @@ class Search:
 
 
 def _fit_for(problem: Problem) -> Fit:
-    """The solver for the problem's source. Those that need scipy load when they are needed."""
+    """Fits the picked family to any goal. On labels, it is corrected and tested as well."""
+    workspace = Workspace(problem, family_for)
     if problem.is_learned:
-        from lpdecide.learning.promise import learner
+        from lpdecide.learning.promise import with_promise
 
-        return learner(problem)
-    if isinstance(problem.source, Table | Scores):
-        return partial(best_rule, problem)
-    from lpdecide.solvers.densities.density_solver import DensitySolver
-
-    return DensitySolver(problem).fit
+        return with_promise(workspace)
+    return workspace.fit
 
 
 def _not_found(problem: Problem, goal: Goal, error: NoRule) -> SolverError:

@@ -24,8 +24,8 @@ def as_entry(given: Any, place: str) -> dict[str, Any] | None:
     if isinstance(given, stats.gaussian_kde):
         if given.d > 1:
             raise InputError(f"{place}: a gaussian_kde may have one feature, not {given.d}")
-        own = {"points": given.dataset[0], "weights": given.weights}
-        return {"family": "kde", **own, "bandwidth": given.covariance[0, 0] ** 0.5}
+        centres = {"points": given.dataset[0], "weights": given.weights}
+        return {"family": "kde", **centres, "bandwidth": given.covariance[0, 0] ** 0.5}
     return None
 
 

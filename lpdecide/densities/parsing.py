@@ -119,21 +119,21 @@ def _written(given: Spec, place: str) -> tuple[Spec | None, Marginal | _Normal]:
         raise InputError(f"{place}: name a family, such as {{family: norm, loc: 0, scale: 1}}")
     name = fold(given["family"])
     values = {key: value for key, value in given.items() if key != "family"}
-    own = {
+    readers = {
         "polynomial": _polynomial,
         "multivariate_normal": _normal,
         "mixture": _mixture,
         "kde": _kernels,
     }
-    if name in own:
-        return own[name](values, place)
+    if name in readers:
+        return readers[name](values, place)
     from scipy import stats
 
     kinds = stats.rv_continuous | stats.rv_discrete
     families = {key: value for key, value in vars(stats).items() if isinstance(value, kinds)}
     if name not in families:
         usual = _USUAL_FAMILIES.get(name, name)
-        hint = suggestion(usual, ["norm", *own, *families])
+        hint = suggestion(usual, ["norm", *readers, *families])
         raise InputError(f"{place}: unknown family {quoted(name)}; {hint}")
     family = families[name]
     known = _parameters(family)
@@ -183,8 +183,8 @@ def _marginal(given: Any, values: Spec, place: str) -> Marginal:
         )
     # scipy takes a user's own subclass on trust, and its fallback for a cdf is only rough.
     owner = next(kind for kind in type(given.dist).__mro__ if "_cdf" in vars(kind))
-    own = not type(given.dist).__module__.startswith("scipy.")
-    if own or owner.__name__ == "rv_continuous":
+    is_subclass = not type(given.dist).__module__.startswith("scipy.")
+    if is_subclass or owner.__name__ == "rv_continuous":
         return Integrated(given.pdf, (ends[0], ends[1]), place, np.array([lower, upper]))
     if given.dist.name == "vonmises":
         raise InputError(f"{place}: vonmises repeats along the line; use vonmises_line")
@@ -228,10 +228,13 @@ def _mixture(values: Spec, place: str) -> tuple[Spec | None, Marginal | _Normal]
         raise InputError(
             f"{place}: give the components as a list of 1 to {MAX_DENSITIES} densities"
         )
-    if {fold(own.get("family")) for own in given if isinstance(own, Mapping)} & {"mixture", "kde"}:
+    if {fold(part.get("family")) for part in given if isinstance(part, Mapping)} & {
+        "mixture",
+        "kde",
+    }:
         raise InputError(f"{place}: a component is itself a mixture; list its parts instead")
     weights = _weights(values, len(given), place)
-    read = [_density(own, f"{place}, component {at}") for at, own in enumerate(given, 1)]
+    read = [_density(part, f"{place}, component {at}") for at, part in enumerate(given, 1)]
     specs, parts = zip(*read, strict=True)
     if isinstance(parts[0], _Normal) or len(set(map(_kind, parts))) > 1:
         raise InputError(

@@ -36,8 +36,8 @@ class Calibrator:
         self.parts: dict[str, _Part] = {}
         terms = design(self.inputs, sample)
 
-        def axes(own: Sequence[Axis]) -> list[tuple[Array, int]]:
-            return [(axis.positions(sample), len(axis)) for axis in own]
+        def axes(chosen: Sequence[Axis]) -> list[tuple[Array, int]]:
+            return [(axis.positions(sample), len(axis)) for axis in chosen]
 
         if (labels := sample.labels) is not None:
             scores = sample.scores.shape[1]
@@ -70,10 +70,10 @@ class _Part:
         centred = given.terms - self.centre[:, None]
         spread = np.sqrt(np.average(centred**2, axis=1, weights=weight))
         # Logarithms of probabilities have a scale of their own, however little they vary.
-        for at, own in enumerate(inputs, 1):
-            spread[at] = spread[at] if own.scale == "plain" else max(spread[at], 1)
+        for at, term in enumerate(inputs, 1):
+            spread[at] = spread[at] if term.scale == "plain" else max(spread[at], 1)
         # A bend is measured in its input's own spread, and scores that are tied in a common one.
-        spread[1 + count :] = np.repeat(spread[1 : 1 + count], [len(own.knots) for own in inputs])
+        spread[1 + count :] = np.repeat(spread[1 : 1 + count], [len(term.knots) for term in inputs])
         is_tied = given.tied.any(axis=1)
         spread[is_tied] = np.sqrt(np.mean(spread[is_tied] ** 2)) if is_tied.any() else 1
         self.spread = np.where(spread > 1e-9 * np.abs(self.centre), spread, np.inf)
@@ -121,16 +121,16 @@ def _inputs(problem: Problem, sample: Sample, weight: Array) -> tuple[Input, ...
         least = np.minimum(values, 1 - values)
         floor = float(np.clip(least[least > 0].min(initial=1) / 2, *_FLOORS))
         if isinstance(source, int) and not sample.raw and features.classes > 2:
-            own = Input(source, "log", float(np.clip(scores[scores > 0].min() / 2, *_FLOORS)))
+            term = Input(source, "log", float(np.clip(scores[scores > 0].min() / 2, *_FLOORS)))
         elif least.min() >= 0 and least.any():
-            own = Input(source, "logit", floor)
+            term = Input(source, "logit", floor)
         else:
-            own = Input(source)
+            term = Input(source)
         if features.classes <= 2 and len(columns) + len(guesses) <= _MOST_BENT:
-            z = own.of(values)
+            z = term.of(values)
             knots = np.unique(np.quantile(z, _KNOTS, weights=weight, method="inverted_cdf"))
-            own = replace(own, knots=tuple(knots[(z.min() < knots) & (knots < z.max())].tolist()))
-        inputs.append(own)
+            term = replace(term, knots=tuple(knots[(z.min() < knots) & (knots < z.max())].tolist()))
+        inputs.append(term)
     return tuple(inputs)
 
 

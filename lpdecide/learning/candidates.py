@@ -1,10 +1,10 @@
-"""What the correction needs of a model of the rows."""
+"""What a family of rules must add, for the labels to correct it and for guarantees to test it."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,45 +21,57 @@ from lpdecide.model.goal import Goal
 from lpdecide.rules.forms import Mixture
 from lpdecide.rules.rule import Rule
 from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.family import Family
 from lpdecide.util.arrays import Array
 
 
-class Trial(NamedTuple):
-    """A rule with its tally on the labels, and the tally that the model ``expected``."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Candidate(Answer):
+    """A rule whose ``tally`` is counted on the labels. ``expected`` is its tally in the model."""
 
-    answer: Answer
     expected: Array
 
 
-class Mixer(Protocol):
-    """A kind of rule that can be mixed with others of its kind."""
+class MixableFamily(Family):
+    """A family that has the constant rules, and any mixture of its rules."""
 
-    def constant(self, action: int) -> Rule: ...
+    @abstractmethod
+    def constant(self, action: int) -> Rule:
+        """The rule that gives every row this action."""
 
+    @abstractmethod
     def mixed(self, rules: Sequence[Rule], weights: Array) -> Rule:
         """The rule that draws among these, with ``weights`` (rules, strata that a rule sees)."""
 
 
-class Model(Mixer, Protocol):
-    def trial(self, goal: Goal, program: Program, start: Array | None) -> Trial:
+class ModelledFamily(MixableFamily):
+    """A family that is searched on a model of the labels, such as calibrated scores."""
+
+    @abstractmethod
+    def best(self, goal: Goal, program: Program, start: Array | None) -> Candidate:
         """The best rule if the model were true. Raises `NoRule` if there is none."""
 
     def optimism(self, priced: Array) -> Array | None:
-        """How a tally on new rows would differ, since the model was fitted to these."""
+        """How the tally of the rule with these priced losses would differ on new rows.
+
+        None if fitting the model to these rows does not flatter it.
+        """
+        return None
 
 
 def always(action: int, features: Features, shape: tuple[int, int, int]) -> Argmin:
+    """The argmin that gives every row this action."""
     charge = np.zeros((1, *shape[1:]))
     charge[0, : features.classes] = np.arange(shape[2]) != action
     return Argmin((Level(charge),))
 
 
 def mixture_of(rules: Sequence[Rule], weights: Array) -> Rule:
-    """Of rules that are mixtures of argmins, and share their reader."""
+    """`MixableFamily.mixed` for rules that are mixtures of argmins, and share their reader."""
     forms = [rule.form for rule in rules if isinstance(rule.form, Mixture)]
     parts = tuple(part for form in forms for part in form.components)
     chances = np.hstack(
-        [own[:, None] * form.weights for own, form in zip(weights, forms, strict=True)]
+        [weight[:, None] * form.weights for weight, form in zip(weights, forms, strict=True)]
     )
     return replace(rules[weights.sum(axis=1).argmax()], form=Mixture(parts, chances))
 
@@ -76,19 +88,21 @@ def optimum_on(
             start,
         )
     objectives = (program.objective, *program.afterwards)
-    argmin = Argmin(tuple(replace(program, objective=own).level(np.ones(1)) for own in objectives))
+    argmin = Argmin(
+        tuple(replace(program, objective=term).level(np.ones(1)) for term in objectives)
+    )
     (tally,) = total(rows, lambda block: (block.tally(argmin.shares(block), program.shape[0]),))
     decision = argmin.shares(rows) if isinstance(rows, Block) else argmin
     return decision, Proof(tally, 0.0, True, "argmax", "")
 
 
-def as_trial(goal: Goal, proof: Proof, rule: Rule, counted: Array, expected: Array) -> Trial:
-    """What was proved of the model is no proof about the labels."""
+def as_candidate(
+    goal: Goal, proof: Proof, rule: Rule, counted: Array, expected: Array
+) -> Candidate:
+    """It has no bound, since what was proved of the model says nothing of the labels."""
     method = "the best rule for the calibrated rows"
     if goal.limits or goal.objective.is_worst_case:
         method += ", corrected by counting"
     prices = () if goal.deterministic else proof.prices
-    answer = Answer(
-        counted, None, False, proof.backend, method, proof.duals, prices, proof.path, rule=rule
-    )
-    return Trial(answer, expected)
+    how = proof.backend, method, proof.duals, prices, proof.path
+    return Candidate(counted, None, False, *how, rule=rule, expected=expected)

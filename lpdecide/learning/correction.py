@@ -21,9 +21,11 @@ from scipy import sparse
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
-from lpdecide.learning.candidates import Model
-from lpdecide.learning.margins import Margins, needs_truth
+from lpdecide.learning.candidates import ModelledFamily
+from lpdecide.learning.constants import ConstantRules
+from lpdecide.learning.margins import Margins, needs_truth, row_sizes
 from lpdecide.learning.offsets import Offsets
+from lpdecide.learning.plain import PlainThresholds, least
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.lexicographic import cleaned
 from lpdecide.lp.master import solve_master
@@ -34,6 +36,7 @@ from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
 from lpdecide.solvers.answer import Answer, Unmet
+from lpdecide.solvers.family import Family, Workspace
 from lpdecide.util.arrays import Array
 
 # After the first steps, only the limits that are still broken are moved, and ever further.
@@ -43,21 +46,62 @@ _ESTIMATED_AT = (0, 2, 14)
 _MIXED_FROM = 5
 
 
+class CorrectedRules(Family):
+    """The rules of modelled families, with bounds that the labels have corrected.
+
+    Constant rules and plain thresholds compete with them on the fitted rows. On average those are
+    only a last resort. Constant rules take the form of the last of the ``models``.
+    """
+
+    def __init__(self, workspace: Workspace, *models: ModelledFamily) -> None:
+        super().__init__(workspace.problem)
+        self.models, self.sizes = models, workspace.once(row_sizes, self.problem)
+        self.rivals: list[Family] = [ConstantRules(models[-1])]
+        if models[-1].has_thresholds:
+            self.rivals.append(workspace.once(PlainThresholds, self.problem.decided))
+
+    def best(self, goal: Goal, program: Program, start: Array | None) -> Answer:
+        margins = Margins.of(self.problem, goal, program, self.sizes)
+        found, trouble = [], NoRule(proved=False)
+        for model in self.models:
+            try:
+                correction = Correction(self.problem.decided, model, goal, program, margins)
+                found.append(correction.best(start))
+            except NoRule as error:
+                trouble = error
+        if goal.confidence == FITTED or not found:
+            held = _with_margins(program, margins)
+            for rival in self.rivals:
+                with suppress(NoRule):
+                    found.append(rival.best(goal, held, None))
+        if not found:
+            raise trouble
+        return least(program, found)
+
+
+def _with_margins(program: Program, margins: Margins) -> Program:
+    """A rule must leave room for the margins, and also pass the limits' exact check."""
+    shifted = program.shifted(margins.fixed)
+    return replace(shifted, meets=lambda tally: shifted.meets(tally) and program.meets(tally))
+
+
 @dataclass(frozen=True, eq=False)
 class Correction:
+    """The search for the offsets of one program, in one model."""
+
     problem: Problem
-    model: Model
+    model: ModelledFamily
     goal: Goal
     program: Program
     margins: Margins
 
     def best(self, start: Array | None) -> Answer:
         """A rule that meets the limits on the labels, with their margins. Raises `Unmet`."""
-        trials, met = self._trials(start)
+        candidates, met = self._candidates(start)
         if met:
-            best = min(met, key=lambda one: float(self.program.value(self._activity(one))))
+            best = least(self.program, met)
             return replace(best, slow=bool(self.problem.features.blind.axes))
-        limit = self._furthest(trials)
+        limit = self._furthest(candidates)
         # On average, a mixture that scrapes past a limit on labels would owe that to chance.
         by_chance = (
             limit is not None
@@ -65,13 +109,14 @@ class Correction:
             and not limit.measure.is_parity
             and needs_truth(self.problem, limit.measure)
         )
-        if trials and not (self.goal.deterministic or by_chance):
+        if candidates and not (self.goal.deterministic or by_chance):
             with suppress(NoRule, Unsolved):
-                return self._mixed(trials)
+                return self._mixed(candidates)
         raise Unmet(limit)
 
     @property
     def _are_narrow(self) -> Array:
+        """For each constraint, whether it is part of a gap whose bound is less than one row."""
         return np.concatenate(
             [
                 np.full(
@@ -84,41 +129,41 @@ class Correction:
     def _activity(self, answer: Answer) -> Array:
         return self.program.activity(answer.tally)
 
-    def _trials(self, start: Array | None) -> tuple[list[Answer], list[Answer]]:
+    def _candidates(self, start: Array | None) -> tuple[list[Answer], list[Answer]]:
         """Every rule that was tried, and those to choose from."""
         program, margins, offsets = self.program, self.margins, Offsets(self.margins)
         optimism, failures = np.zeros(len(margins.row)), 0
-        trials: list[Answer] = []
+        candidates: list[Answer] = []
         met: list[Answer] = []
         for step in range(_MOST_STEPS):
             try:
-                answer, expected = self.model.trial(self.goal, modelled := offsets.program(), start)
+                answer = self.model.best(self.goal, modelled := offsets.program(), start)
             except (NoRule, SolverError):
                 if (failures := failures + 1) == _MOST_FAILURES:
                     break
                 if offsets.safe is None and margins.can_be_waived:
-                    return replace(self, margins=margins.waived())._trials(start)
+                    return replace(self, margins=margins.waived())._candidates(start)
                 if offsets.safe is None:
                     free = replace(margins.program, limits=(), meets=lambda tally: True)
-                    offsets.admit(self.model.trial(self.goal, free, None).expected)
+                    offsets.admit(self.model.best(self.goal, free, None).expected)
                 offsets.back_off()
                 continue
             leverage = offsets.leverage(answer.tally)
-            if len(trials) in _ESTIMATED_AT and margins.needs_optimism:
+            if len(candidates) in _ESTIMATED_AT and margins.needs_optimism:
                 optimism = margins.optimism(self.model.optimism(answer.rule.priced)) / leverage
             start, failures, band = answer.duals, 0, margins.band(answer.tally)
             side, counted = margins.added(self._activity(answer), answer.duals, optimism * leverage)
             broken = _broken(program, counted)
             is_met = not broken.any() and program.meets(answer.tally)
-            trials.append(answer)
+            candidates.append(answer)
             met += [answer] if is_met else []
             # How far each count lies beyond what the model said of it, in the harmful direction.
-            beyond = side * (counted - modelled.activity(expected))
+            beyond = side * (counted - modelled.activity(answer.expected))
             priced = margins.moving & (answer.duals != 0)
             too_bold = (beyond > tol.LIMIT * band) & (broken | margins.in_objective)
             too_safe = priced & (beyond < -band)
             if is_met and not (too_safe | too_bold).any():
-                return trials, [answer]
+                return candidates, [answer]
             if step >= _BOTH_WAYS and met:
                 break
             # A gap that is narrower than a row is met by no step, only by mixing those beside it.
@@ -127,12 +172,12 @@ class Correction:
                 break
             moves = too_bold | too_safe if step < _BOTH_WAYS else too_bold & broken
             errors = np.where(moves, side * (beyond + band / 2), 0)
-            offsets.step(errors, expected, answer.tally, may_shrink=step < _BOTH_WAYS)
-        return trials, met
+            offsets.step(errors, answer.expected, answer.tally, may_shrink=step < _BOTH_WAYS)
+        return candidates, met
 
-    def _mixed(self, trials: Sequence[Answer]) -> Answer:
+    def _mixed(self, candidates: Sequence[Answer]) -> Answer:
         """A limit narrower than one row can be met only by a draw between rules on either side."""
-        rules, tallies = [one.rule for one in trials], [one.tally for one in trials]
+        rules, tallies = [one.rule for one in candidates], [one.tally for one in candidates]
         strata, program = (
             self.problem.features.visible.strata,
             self.program.shifted(self.margins.fixed),
@@ -154,21 +199,21 @@ class Correction:
             if found.feasible and self.program.meets(tally):
                 used = np.flatnonzero(weights.any(axis=1))
                 rule = self.model.mixed([rules[at] for at in used], weights[used])
-                return replace(trials[-1], rule=rule, tally=tally, slow=True)
+                return replace(candidates[-1], rule=rule, tally=tally, slow=True)
         raise NoRule(proved=False)
 
-    def _furthest(self, trials: Sequence[Answer]) -> Limit | None:
-        """The limit that the nearest trial broke by the most rows."""
-        if not (trials and self.goal.limits):
+    def _furthest(self, candidates: Sequence[Answer]) -> Limit | None:
+        """The limit that the nearest candidate broke by the most rows."""
+        if not (candidates and self.goal.limits):
             return None
         excesses = [
             [
-                (term.value(own) - term.bound) / max(rows.max(), tol.TINY)
-                for term, own, rows in self.program.split(
+                (term.value(activity) - term.bound) / max(rows.max(), tol.TINY)
+                for term, activity, rows in self.program.split(
                     self._activity(one) + self.margins.fixed, self.margins.row
                 )
             ][1:]
-            for one in trials
+            for one in candidates
         ]
         return self.goal.limits[int(np.argmax(min(excesses, key=max)))]
 
@@ -176,10 +221,10 @@ class Correction:
 def _broken(program: Program, activity: Array) -> Array:
     """For each constraint, whether its limit is broken."""
 
-    def is_broken(term: Term, own: Array) -> bool:
+    def is_broken(term: Term, part: Array) -> bool:
         is_limit = term is not program.objective
-        return is_limit and not tol.is_met(float(term.value(own)) - term.bound, term.size)
+        return is_limit and not tol.is_met(float(term.value(part)) - term.bound, term.size)
 
     return np.concatenate(
-        [np.full(len(t), is_broken(t, own)) for t, own in program.split(activity)]
+        [np.full(len(t), is_broken(t, part)) for t, part in program.split(activity)]
     )

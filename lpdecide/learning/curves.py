@@ -36,7 +36,7 @@ def has_one_score(problem: Problem) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class SortedScores:
     """One stratum's distinct scores, ascending, with the weight of each class at each: (2, scores).
 
     A *run* is the scores between two *edges*, which are positions among them.
@@ -46,7 +46,7 @@ class Curve:
     weights: Array
 
     @staticmethod
-    def of(scores: Array, labels: Array, weights: Array | None) -> Curve:
+    def of(scores: Array, labels: Array, weights: Array | None) -> SortedScores:
         weight: Array | float
         if weights is None and 0 <= scores.min(initial=0) <= scores.max(initial=0) <= 1:
             # Such floats sort as their bits do, and the label rides in a spare bit. That is
@@ -63,7 +63,7 @@ class Curve:
         if not apart.all():
             starts = np.flatnonzero(np.append(True, apart))
             scores, by_class = scores[starts], np.add.reduceat(by_class, starts, axis=1)
-        return Curve(scores, by_class)
+        return SortedScores(scores, by_class)
 
     @cached_property
     def below(self) -> Array:
@@ -111,7 +111,7 @@ def _turned(cuts: Array) -> Array:
     return np.where(in_pair, np.nextafter(turned, -np.inf), turned)
 
 
-class Curves:
+class SortedStrata:
     """``each`` has a curve for each of the ``strata`` that have rows.
 
     A raw score is multiplied by ``sign``, to rise with the second class.
@@ -128,12 +128,13 @@ class Curves:
         members = rows_by_value(features.stratum(sample), features.strata)
         self.strata = np.flatnonzero([len(scores[rows]) for rows in members])
         self.each = [
-            Curve.of(*(pick(own, members[at]) for own in self._rows)) for at in self.strata
+            SortedScores.of(*(pick(column, members[at]) for column in self._rows))
+            for at in self.strata
         ]
 
     @cached_property
-    def _pooled(self) -> tuple[Curve, Array, Array]:
-        curve = Curve.of(*self._rows)
+    def _pooled(self) -> tuple[SortedScores, Array, Array]:
+        curve = SortedScores.of(*self._rows)
         edges = curve.corners()
         return curve, edges, curve.runs(edges)
 
@@ -149,8 +150,8 @@ class Curves:
             steps.insert(stratum, curve.steps(edges, Argmin(levels).shares(rows).T))
             frequencies.insert(stratum, curve.frequencies(edges, runs))
         if self.sign < 0:
-            steps = [Steps(_turned(own.cuts), own.matrix[::-1]) for own in steps]
-            frequencies = [own[:, ::-1] * [[-1], [1]] for own in frequencies]
+            steps = [Steps(_turned(part.cuts), part.matrix[::-1]) for part in steps]
+            frequencies = [points[:, ::-1] * [[-1], [1]] for points in frequencies]
         spec = RuleSpec.of(self.problem, Goal())
         reader = ScoreReader.of(spec, curves=tuple(map(frozen, frequencies)))
         return Rule(spec, priced, reader, StepFunction(tuple(steps), "left"))

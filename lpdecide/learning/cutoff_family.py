@@ -1,9 +1,9 @@
-"""Rules of cut-offs on one score. Runs of scores make a small table, so a trial is quick."""
+"""Rules of cut-offs on one score. Runs of scores make a small table, so each solve is quick."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,16 +12,16 @@ from lpdecide.core.argmin import Level
 from lpdecide.core.block import Block
 from lpdecide.core.steps import Steps
 from lpdecide.learning import shapes
-from lpdecide.learning.candidates import Trial, as_trial, optimum_on
-from lpdecide.learning.curves import Curve, Curves
-from lpdecide.learning.priced import Priced
+from lpdecide.learning.candidates import Candidate, ModelledFamily, as_candidate, optimum_on
+from lpdecide.learning.curves import SortedScores, SortedStrata
+from lpdecide.learning.priced import PricedRules
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
-from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.rules.calibration import design
 from lpdecide.rules.forms import StepFunction
 from lpdecide.rules.rule import Rule
+from lpdecide.solvers.family import Workspace
 from lpdecide.solvers.lone_draws import most_lone_rows
 from lpdecide.util.arrays import Array
 
@@ -32,49 +32,53 @@ _MOST_POINTS = 20_000
 _TRACE = 1e-6
 
 
-@dataclass(frozen=True, eq=False)
-class Cutoffs:
-    """For each stratum: the ``edges`` of its runs, and their class weights in the model."""
+class ScoreCutoffs(ModelledFamily):
+    """For each stratum: the ``edges`` of its runs, and their class weights in the model.
 
-    curves: Curves
-    edges: Sequence[Array]
-    runs: Sequence[Array]
-    optimism: Callable[[Array], Array | None] = lambda priced: None
+    ``calibrated`` is the calibration behind those weights, if it can flatter a rule.
+    """
+
+    has_thresholds = True
+
+    def __init__(
+        self,
+        curves: SortedStrata,
+        edges: Sequence[Array],
+        runs: Sequence[Array],
+        calibrated: PricedRules | None = None,
+    ) -> None:
+        super().__init__(curves.problem)
+        self.curves, self.edges, self.runs, self.calibrated = curves, edges, runs, calibrated
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> ScoreCutoffs:
+        """With the calibrated scores as the model."""
+        return workspace.once(_smooth, _sorted(workspace), PricedRules.of(workspace))
 
     @staticmethod
-    def hull(curves: Curves) -> Cutoffs:
-        """The labels themselves, pooled by isotonic regression."""
-        edges = [curve.corners() for curve in curves.each]
-        return Cutoffs(curves, edges, list(map(Curve.runs, curves.each, edges)))
+    def on_hull(workspace: Workspace) -> ScoreCutoffs:
+        """With the labels themselves as the model, pooled by isotonic regression."""
+        return workspace.once(_pooled, _sorted(workspace))
 
-    @staticmethod
-    def smooth(curves: Curves, priced: Priced) -> Cutoffs:
-        edges, runs = zip(
-            *(_smooth_runs(curves, priced, at) for at in range(len(curves.each))), strict=True
-        )
-        # The model of one stratum cannot flatter a threshold, since it keeps the scores in order.
-        return Cutoffs(curves, edges, runs, *([priced.optimism] if len(edges) > 1 else []))
-
-    @property
-    def problem(self) -> Problem:
-        return self.curves.problem
+    def optimism(self, priced: Array) -> Array | None:
+        return None if self.calibrated is None else self.calibrated.optimism(priced)
 
     @cached_property
     def block(self) -> Block:
-        stratum = np.repeat(self.curves.strata, [len(own) for own in self.runs])
+        stratum = np.repeat(self.curves.strata, [len(runs) for runs in self.runs])
         return Block(np.vstack(self.runs), np.ones(len(stratum)), stratum)
 
     @cached_property
     def _frequencies(self) -> list[Array]:
-        return list(map(Curve.frequencies, self.curves.each, self.edges, self.runs))
+        return list(map(SortedScores.frequencies, self.curves.each, self.edges, self.runs))
 
     def split(self, matrix: Array) -> list[Array]:
-        return np.split(matrix, np.cumsum([len(own) for own in self.runs])[:-1])
+        return np.split(matrix, np.cumsum([len(runs) for runs in self.runs])[:-1])
 
     def rule(self, steps: Sequence[Steps], priced: Array, ban: Level | None = None) -> Rule:
         return self.curves.rule(steps, self._frequencies, priced, ban)
 
-    def trial(self, goal: Goal, program: Program, start: Array | None) -> Trial:
+    def best(self, goal: Goal, program: Program, start: Array | None) -> Candidate:
         shares, proof = optimum_on(self.block, goal, program, start)
         assert isinstance(shares, np.ndarray)
         priced, steps, counted = program.level(proof.duals).loss, [], []
@@ -88,7 +92,7 @@ class Cutoffs:
         ):
             # Low scores go to the action whose cost rises fastest as the second class gets
             # likelier.
-            order = np.lexsort([own[0] - own[1] for own in (self.problem.loss, table)])
+            order = np.lexsort([loss[0] - loss[1] for loss in (self.problem.loss, table)])
             pieces = shapes.cut_inside_runs(runs.sum(axis=1), shapes.in_order(runs, matrix), order)
             least_tie = most_lone_rows(curve.below[-1] * unit) / unit
             if goal.deterministic:
@@ -98,7 +102,7 @@ class Cutoffs:
             counted.append(curve.runs(edges).T @ matrix)
         tally = np.zeros(program.shape)
         tally[self.curves.strata] = counted
-        return as_trial(goal, proof, self.rule(steps, priced, program.ban), tally, proof.tally)
+        return as_candidate(goal, proof, self.rule(steps, priced, program.ban), tally, proof.tally)
 
     def constant(self, action: int) -> Rule:
         always = Steps(np.empty(0), np.eye(len(self.problem.actions))[[action]])
@@ -107,17 +111,33 @@ class Cutoffs:
 
     def mixed(self, rules: Sequence[Rule], weights: Array) -> Rule:
         forms, steps = [rule.form for rule in rules if isinstance(rule.form, StepFunction)], []
-        for stratum, own in enumerate(weights.T):
+        for stratum, chances in enumerate(weights.T):
             parts = [form.steps[stratum] for form in forms]
             cuts = np.unique(np.concatenate([part.cuts for part in parts]))
             shares = np.tensordot(
-                own, [p.shares(np.append(cuts, np.inf), "left") for p in parts], 1
+                chances, [p.shares(np.append(cuts, np.inf), "left") for p in parts], 1
             )
             steps.append(Steps(cuts, (shares / shares.sum(axis=0)).T).merged())
         return replace(rules[weights.sum(axis=1).argmax()], form=StepFunction(tuple(steps), "left"))
 
 
-def _smooth_runs(curves: Curves, priced: Priced, at: int) -> tuple[Array, Array]:
+def _sorted(workspace: Workspace) -> SortedStrata:
+    return workspace.once(SortedStrata, workspace.problem.decided)
+
+
+def _pooled(curves: SortedStrata) -> ScoreCutoffs:
+    edges = [curve.corners() for curve in curves.each]
+    return ScoreCutoffs(curves, edges, list(map(SortedScores.runs, curves.each, edges)))
+
+
+def _smooth(curves: SortedStrata, priced: PricedRules) -> ScoreCutoffs:
+    strata = range(len(curves.each))
+    edges, runs = zip(*(_smooth_runs(curves, priced, at) for at in strata), strict=True)
+    # The model of one stratum cannot flatter a threshold, since it keeps the scores in order.
+    return ScoreCutoffs(curves, edges, runs, priced if len(edges) > 1 else None)
+
+
+def _smooth_runs(curves: SortedStrata, priced: PricedRules, at: int) -> tuple[Array, Array]:
     """Runs that are narrow in each class's tails, and that end where the Bayes rule changes."""
     curve, problem, model = curves.each[at], curves.problem, priced.reader.calibration
     assert model is not None
@@ -134,7 +154,7 @@ def _smooth_runs(curves: Curves, priced: Priced, at: int) -> tuple[Array, Array]
     weights = chances * np.diff(curve.below[marks])
     count = int(np.clip(_ALL_RUNS // len(curves.each), _LEAST_RUNS, _RUNS))
     levels = (1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])) / 2
-    starts = [np.searchsorted(own.cumsum(), levels * own.sum()) for own in weights]
+    starts = [np.searchsorted(mass.cumsum(), levels * mass.sum()) for mass in weights]
     bayes = (problem.features.weighted(problem.loss, problem.per_unit("")).T @ chances).argmin(
         axis=0
     )

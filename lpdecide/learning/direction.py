@@ -23,10 +23,10 @@ def refuse_reversed(problem: Problem, sample: Sample) -> None:
     """Raises if the scores of at least half the classes are clearly lower on their own rows."""
     assert sample.labels is not None
     counts, classes = effective_weights(sample), len(problem.classes)
-    own = np.take_along_axis(sample.scores, sample.labels[:, None], axis=1)[:, 0]
+    true_score = np.take_along_axis(sample.scores, sample.labels[:, None], axis=1)[:, 0]
     rows = np.bincount(sample.labels, counts, classes)
     # Comparing means spares nearly all scores the sort.
-    low = np.bincount(sample.labels, counts * own, classes) * rows.sum() < rows * (
+    low = np.bincount(sample.labels, counts * true_score, classes) * rows.sum() < rows * (
         counts @ sample.scores
     )
     if 2 * low.sum() < classes:

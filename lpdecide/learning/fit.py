@@ -1,75 +1,61 @@
-"""Choose how to learn a rule, where limits are counted on what the rule does not see."""
+"""Learn a rule whose limits are counted on what it does not see: labels, or blind groups."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
 
-from lpdecide import tolerances as tol
 from lpdecide.errors import InputError, SolverError
-from lpdecide.learning.candidates import Model
-from lpdecide.learning.correction import Correction
-from lpdecide.learning.curves import Curves, has_one_score
-from lpdecide.learning.cutoff_family import Cutoffs
-from lpdecide.learning.hull import best_mixture, best_threshold
-from lpdecide.learning.margins import Margins, needs_truth, row_sizes
-from lpdecide.learning.plain import Plain
-from lpdecide.learning.priced import Priced
+from lpdecide.learning.candidates import ModelledFamily
+from lpdecide.learning.correction import CorrectedRules
+from lpdecide.learning.curves import has_one_score
+from lpdecide.learning.cutoff_family import ScoreCutoffs
+from lpdecide.learning.hull import best_mixture
+from lpdecide.learning.margins import needs_truth
+from lpdecide.learning.priced import PricedRules
 from lpdecide.lp.outcome import NoRule
-from lpdecide.lp.program import Program
-from lpdecide.model.goal import FITTED, Goal, Objective
+from lpdecide.model.goal import Goal, Objective
 from lpdecide.model.measures import Limit
-from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.solvers.answer import Answer, Unmet
-from lpdecide.solvers.exact import best_on
-from lpdecide.solvers.loops import best
+from lpdecide.solvers.exact import AllRules
+from lpdecide.solvers.family import Workspace
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import printable
 
 
 class Learner:
-    """Fits rules to one problem. Sorting and calibration are done once, for all goals."""
+    """Fits the picked family to one problem. Sorting and calibration are shared by all goals."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.has_one_score = problem, has_one_score(problem)
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.problem = workspace, workspace.problem
 
-    @cached_property
-    def priced(self) -> Priced:
-        return Priced(self.problem.decided)
+    def on(self, problem: Problem) -> Learner:
+        """The same learner for other rows."""
+        return Learner(Workspace(problem, self.workspace.pick))
 
-    @cached_property
-    def curves(self) -> Curves:
-        return Curves(self.problem.decided)
+    def model(self, goal: Goal) -> ModelledFamily:
+        """The family for a goal that is about new rows."""
+        family = self.workspace.family(goal)
+        assert isinstance(family, ModelledFamily)
+        return family
 
-    @cached_property
-    def hull(self) -> Cutoffs:
-        return Cutoffs.hull(self.curves)
-
-    @cached_property
-    def model(self) -> Model:
-        return Cutoffs.smooth(self.curves, self.priced) if self.has_one_score else self.priced
-
-    @cached_property
-    def plain(self) -> Plain:
-        return Plain(self.problem.decided)
-
-    @cached_property
-    def sizes(self) -> Array:
-        return row_sizes(self.problem)
+    def has_thresholds(self, goal: Goal) -> bool:
+        """`Family.has_thresholds`, without the work of building the family."""
+        return self.workspace.pick(self.problem, goal).has_thresholds
 
     def fit(self, goal: Goal, start: Array | None = None) -> Answer:
         """On average, or on the fitted rows. Raises `NoRule` if no rule is found."""
-        if goal.confidence == FITTED and self.has_one_score:
-            return self._exact(goal)
+        family = self.workspace.family(goal)
+        if not isinstance(family, ModelledFamily):  # It counts on the labels, so it is exact.
+            return family.fit(goal, start)
         if goal.backend == "enumerate":
             raise InputError(
                 "enumeration learns from labels only with two classes and confidence: fitted; "
                 "use another backend"
             )
         try:
-            return best(self.problem, goal, partial(self._solve, [self.model]), start)
+            return CorrectedRules(self.workspace, family).fit(goal, start)
         except NoRule as error:
             if isinstance(error, Unmet) and (answer := self._without_action(goal, error.limit)):
                 return answer
@@ -97,54 +83,16 @@ class Learner:
             return replace(answer, prices=prices, notes=(note, *answer.notes))
         return None
 
-    def _exact(self, goal: Goal) -> Answer:
-        relaxed = best_mixture(self.problem, self.hull, goal)
-        steps = getattr(relaxed.rule.form, "steps", ())
-        if not (goal.deterministic and any((own.matrix % 1).any() for own in steps)):
-            return relaxed
-        if self.problem.shape == (1, 2, 2):
-            answer = best(self.problem, goal, partial(best_threshold, self.hull))
-            return replace(answer, rule=replace(answer.rule, priced=relaxed.rule.priced))
-        answer = best(self.problem, goal, partial(self._solve, [self.hull, self.model]))
-        if relaxed.gap is None:
-            return answer
-        bound, value = (
-            objective_value(self.problem, goal, x.tally) or 0.0 for x in (relaxed, answer)
-        )
-        gap = abs(bound - value) + relaxed.gap
-        return replace(answer, gap=gap, proved=gap <= tol.OPTIMAL * abs(bound))
-
-    def _solve(
-        self, models: list[Model], goal: Goal, program: Program, start: Array | None
-    ) -> Answer:
-        """Plain thresholds compete on the fitted rows. On average they are only a last resort."""
-        margins = Margins.of(self.problem, goal, program, self.sizes)
-        found, trouble = [], NoRule(proved=False)
-        for model in models:
-            try:
-                correction = Correction(self.problem.decided, model, goal, program, margins)
-                found.append(correction.best(start))
-            except NoRule as error:
-                trouble = error
-        if goal.confidence == FITTED or not found:
-            held = program.shifted(margins.fixed)
-            found += [
-                x
-                for x in self.plain.candidates(goal, held, self.model.constant)
-                if program.meets(x.tally)
-            ]
-        if not found:
-            raise trouble
-        return min(found, key=lambda answer: float(program.value(program.activity(answer.tally))))
-
     def prove_clash(self, goal: Goal) -> None:
         """Raises a proved `NoRule` if no rule can meet the limits even on these rows."""
         problem = self.problem
+        if not self.has_thresholds(goal):
+            return
         with suppress(SolverError):
-            if self.has_one_score:
-                best_mixture(problem, self.hull, goal)
-            elif self.priced.is_whole and not problem.features.blind.axes:
+            if has_one_score(problem):
+                best_mixture(problem, ScoreCutoffs.on_hull(self.workspace), goal)
+                return
+            priced = PricedRules.of(self.workspace)
+            if priced.is_whole and not problem.features.blind.axes:
                 limits = tuple(x for x in goal.limits if not needs_truth(problem, x.measure))
-                best_on(
-                    problem, self.priced.rows, Goal(Objective(), limits, backend=goal.backend), None
-                )
+                AllRules(problem, priced.rows).fit(Goal(Objective(), limits, backend=goal.backend))

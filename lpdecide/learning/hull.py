@@ -12,7 +12,8 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
-from lpdecide.learning.cutoff_family import Cutoffs
+from lpdecide.learning.correction import CorrectedRules
+from lpdecide.learning.cutoff_family import ScoreCutoffs
 from lpdecide.learning.margins import cap_of
 from lpdecide.learning.plain import best_single
 from lpdecide.learning.shapes import in_order
@@ -20,15 +21,52 @@ from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
+from lpdecide.rules.forms import StepFunction
 from lpdecide.solvers.answer import Answer
-from lpdecide.solvers.exact import best_on
+from lpdecide.solvers.exact import AllRules
+from lpdecide.solvers.family import Family, Workspace
 from lpdecide.solvers.formulation import formulate
+from lpdecide.solvers.relaxation import bounded_by
 from lpdecide.util.arrays import Array
 
 
-def best_mixture(problem: Problem, hull: Cutoffs, goal: Goal) -> Answer:
+class FittedCutoffs(Family):
+    """Cut-offs that are judged on the fitted rows alone."""
+
+    has_thresholds = True
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.problem)
+        self.workspace, self.hull = workspace, ScoreCutoffs.on_hull(workspace)
+        self.has_one_threshold = self.problem.shape == (1, 2, 2)
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> FittedCutoffs:
+        return cls(workspace)
+
+    def fit(self, goal: Goal, start: Array | None = None) -> Answer:
+        """The best mixture of thresholds, unless it draws and the goal forbids that."""
+        mixture = best_mixture(self.problem, self.hull, goal)
+        form = mixture.rule.form
+        assert isinstance(form, StepFunction)
+        if not (goal.deterministic and any((steps.matrix % 1).any() for steps in form.steps)):
+            return mixture
+        answer = super().fit(goal)
+        if self.has_one_threshold:
+            return replace(answer, rule=replace(answer.rule, priced=mixture.rule.priced))
+        return answer if mixture.gap is None else bounded_by(self.problem, goal, answer, mixture)
+
+    def best(self, goal: Goal, program: Program, start: Array | None) -> Answer:
+        """The best rule that never draws. Beyond one threshold, it is only the best found."""
+        if self.has_one_threshold:
+            return _best_threshold(self.hull, program)
+        models = self.hull, ScoreCutoffs.of(self.workspace)
+        return CorrectedRules(self.workspace, *models).best(goal, program, start)
+
+
+def best_mixture(problem: Problem, hull: ScoreCutoffs, goal: Goal) -> Answer:
     """The best rule that may draw, checked by applying it to the rows."""
-    answer = best_on(problem, hull.block, replace(goal, deterministic=False), None)
+    answer = AllRules(problem, hull.block).fit(replace(goal, deterministic=False))
     parts = zip(
         hull.curves.each, hull.edges, hull.runs, hull.split(answer.rule.matrix), strict=True
     )
@@ -43,7 +81,7 @@ def best_mixture(problem: Problem, hull: Cutoffs, goal: Goal) -> Answer:
     return replace(answer, rule=rule, tally=tally, method="all mixtures of thresholds on the score")
 
 
-def best_threshold(hull: Cutoffs, goal: Goal, program: Program, start: Array | None) -> Answer:
+def _best_threshold(hull: ScoreCutoffs, program: Program) -> Answer:
     """With one stratum and two actions every threshold is tried, either way round."""
     (curve,) = hull.curves.each
     nothing, count = np.zeros((1, 2)), len(curve.scores)

@@ -88,7 +88,7 @@ class Regression:
         chances = softmax(self._logits(found))
         variances = (chances * (1 - chances) * weight)[self.free]
         terms = self.terms[: self.learned]
-        in_weights = np.array([(terms * own) @ terms.T for own in variances])
+        in_weights = np.array([(terms * variance) @ terms.T for variance in variances])
         in_effects = [_sums(variances, axis) for axis in self.axes]
         tied = self.tied.T @ self.terms
         spread = (chances * tied**2).sum(axis=0) - (chances * tied).sum(axis=0) ** 2
@@ -107,8 +107,8 @@ class Regression:
             tied, weights, *by_axis = np.split(step, ends[:-1])
             new = [table.copy() for table in (near.weights, *near.effects)]
             new[0][:, free] += np.einsum("kij,ki->jk", whiten, weights.reshape(len(whiten), -1))
-            for table, scale, own in zip(new[1:], scales, by_axis, strict=True):
-                table[:, free] += scale * own.reshape(scale.shape)
+            for table, scale, effect in zip(new[1:], scales, by_axis, strict=True):
+                table[:, free] += scale * effect.reshape(scale.shape)
             return Coefficients(
                 new[0], near.tied + tied_scale * tied[0], tuple(new[1:]), near.precisions
             )
@@ -147,8 +147,10 @@ class Regression:
         plain, rest = slice(self.plain), slice(self.plain, None)
         # What the plain terms can explain is taken out first.
         across = in_weights[:, plain, rest]
-        own = in_weights[:, plain, plain] + _WEAK * np.eye(self.plain)
-        left = in_weights[:, rest, rest] - across.transpose(0, 2, 1) @ np.linalg.solve(own, across)
+        within = in_weights[:, plain, plain] + _WEAK * np.eye(self.plain)
+        left = in_weights[:, rest, rest] - across.transpose(0, 2, 1) @ np.linalg.solve(
+            within, across
+        )
         sizes, directions = np.linalg.eigh(left)
         estimates = np.einsum("kij,ik->kj", directions, found.weights[rest, self.free])
         blocks = [(sizes.clip(0), estimates)]
@@ -163,4 +165,4 @@ class Regression:
 
 def _sums(values: Array, axis: tuple[Array, int]) -> Array:
     """Values (outcomes, rows) summed for each value of an axis: (values, outcomes)."""
-    return np.transpose([np.bincount(axis[0], own, axis[1]) for own in values])
+    return np.transpose([np.bincount(axis[0], row, axis[1]) for row in values])

@@ -84,17 +84,17 @@ class Margins:
 
     @staticmethod
     def of(problem: Problem, goal: Goal, program: Program, sizes: Array) -> Margins:
-        size, squared = (np.repeat(own.ravel(), program.shape[2]) for own in sizes)
+        size, squared = (np.repeat(sums.ravel(), program.shape[2]) for sums in sizes)
         row = program.matrix.power(2) @ squared / np.maximum(abs(program.matrix) @ size, tol.TINY)
         unseen = [True, *(needs_truth(problem, limit.measure) for limit in goal.limits)]
         fixed, terms = [np.zeros(len(program.objective))], []
-        for limit, (term, own), hidden in zip(
+        for limit, (term, row_size), hidden in zip(
             goal.limits, list(program.split(row))[1:], unseen[1:], strict=True
         ):
             if goal.confidence == FITTED and hidden and term.is_zero_cap:
-                term = replace(term, ban=None, size=float(own.max()))
+                term = replace(term, ban=None, size=float(row_size.max()))
             is_plain = goal.confidence != FITTED and type(term) is Term and term.ban is None
-            fixed.append(own * (_half_row(limit) if is_plain else 0))
+            fixed.append(row_size * (_half_row(limit) if is_plain else 0))
             terms.append(term)
         bans = [term.ban for term in terms if term.ban is not None]
         ban = Level(sum(bans[1:], bans[0]), 0.0) if bans else None
@@ -156,16 +156,18 @@ class Margins:
         ):
             if not isinstance(term, Gap):
                 continue
-            own = activity[at]
+            values = activity[at]
             side[at] = np.sign(duals[at])
             side[at] = np.where(
-                side[at] == 0, np.where(own >= (own.min() + own.max()) / 2, 1, -1), side[at]
+                side[at] == 0,
+                np.where(values >= (values.min() + values.max()) / 2, 1, -1),
+                side[at],
             )
             margin[at] = optimism[at]
             if self.goal.confidence != FITTED and measure is not None and measure.base.is_rate:
-                margin[at] += self.row[at] * (0.5 - own)
+                margin[at] += self.row[at] * (0.5 - values)
             # Groups that must be equal have no side to be safe on.
-            room = term.bound + (1 - term.slope) * own.max()
+            room = term.bound + (1 - term.slope) * values.max()
             margin[at] = side[at] * np.clip(side[at] * margin[at], 0, room / 4)
         return side, activity + margin
 

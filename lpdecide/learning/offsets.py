@@ -45,8 +45,10 @@ class Offsets:
         """Take as safe the offsets under which a rule with this tally would meet the limits."""
         program = self.margins.program
         parts = [
-            own.mean() - own if isinstance(term, Gap) else np.minimum(term.bound - own, 0)
-            for term, own in program.split(program.activity(expected))
+            activity.mean() - activity
+            if isinstance(term, Gap)
+            else np.minimum(term.bound - activity, 0)
+            for term, activity in program.split(program.activity(expected))
         ]
         parts[0] = np.zeros(len(program.objective))
         self.safe = np.concatenate(parts) / self.leverage(expected)

@@ -1,8 +1,8 @@
-"""Plain rules, in families that differ in one threshold, so that one sort measures them all."""
+"""Thresholds on the scores as they are given. One sort measures every threshold of a kind."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -12,8 +12,9 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.core.block import Block
-from lpdecide.learning.candidates import always, mixture_of
+from lpdecide.learning.candidates import MixableFamily, always, mixture_of
 from lpdecide.learning.sampling import is_too_large
+from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.measures import Measure, Rate, right_actions
@@ -35,7 +36,7 @@ _TRACE = 1e-60
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
+class ThresholdRules:
     """The least-loss rules for ``loss`` plus a charge on the ``actions`` for the ``classes``.
 
     A row takes one of those actions just if the charge is below the row's own threshold.
@@ -60,7 +61,7 @@ class Family:
             Argmin(levels), words=self.words.replace("{}", cut_off(self.shift + charge))
         )
 
-    def swept(self, block: Block) -> Sweep:
+    def path(self, block: Block) -> ThresholdPath:
         """Order the rows by their thresholds."""
         rows, costs = np.arange(len(block)), block.costs(self.loss[None])
         first, then = Level(regrets(self.loss)[None]), Level(regrets(self.then)[None])
@@ -76,19 +77,21 @@ class Family:
         cuts = np.flatnonzero(
             keys[:-1] - keys[1:] > 100 * tol.TIE * np.abs(keys[1:]) + tol.LAST_DIGITS
         )
-        return Sweep(
+        return ThresholdPath(
             self, outside, order, inside[order], cuts, (keys[cuts] + keys[cuts + 1]) / 2, key[order]
         )
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
-    """A family on some rows. As the charge falls, the rows in ``order`` leave their ``start``
-    actions for those in ``inside``; at ``charges[i]`` the first ``cuts[i]`` of them have done so.
-    ``keys`` holds the charge at which each does.
+class ThresholdPath:
+    """Threshold rules on some rows.
+
+    As the charge falls, the rows in ``order`` leave their ``start`` actions for those in
+    ``inside``; at ``charges[i]`` the first ``cuts[i]`` of them have done so. ``keys`` holds the
+    charge at which each does.
     """
 
-    family: Family
+    rules: ThresholdRules
     start: Array
     order: Array
     inside: Array
@@ -115,7 +118,7 @@ class Sweep:
         return np.searchsorted(self.cuts, moved)
 
     def choice(self, index: int) -> Component:
-        return self.family.choice(self.charges[index])
+        return self.rules.choice(self.charges[index])
 
 
 def fixed_loss(problem: Problem, goal: Goal) -> Array:
@@ -127,22 +130,22 @@ def fixed_loss(problem: Problem, goal: Goal) -> Array:
     return regrets(-goal.objective.sign(problem) * problem.features.table(counted))
 
 
-def charged(problem: Problem, goal: Goal, event: Array) -> Family | None:
-    """The family that charges for an event, if that is some actions on some classes."""
+def charged(problem: Problem, goal: Goal, event: Array) -> ThresholdRules | None:
+    """The rules that charge for an event, if that is some actions on some classes."""
     classes, actions = event.max(axis=1), event.max(axis=0)
     if (event != np.outer(classes, actions)).any() or actions.all() or not actions.any():
         return None
-    return Family(fixed_loss(problem, goal), classes, actions, problem.loss)
+    return ThresholdRules(fixed_loss(problem, goal), classes, actions, problem.loss)
 
 
-def for_rate(problem: Problem, rate: Measure, more: bool) -> Family | None:
+def for_rate(problem: Problem, rate: Measure, more: bool) -> ThresholdRules | None:
     """The threshold that a user would try first, to have ``more`` of a rate or less."""
     right = right_actions(problem.classes, problem.actions)
     assigns, everyone = right.max(axis=0), np.ones(len(right), bool)
     if rate.base.kind == "accepted_error" and not assigns.all():
         words = f"on the top score above {{}}: its class; otherwise {_either(problem, ~assigns)}"
         wrong = _padded(problem, ~right & assigns)
-        return Family(
+        return ThresholdRules(
             wrong, everyone, assigns, problem.loss, words * bool(right.any(axis=1).all()), 1.0
         )
     event = events_of(problem, rate)[0]
@@ -153,10 +156,12 @@ def for_rate(problem: Problem, rate: Measure, more: bool) -> Family | None:
     score = " + ".join(f"p_{shown(problem.classes[c])}" for c in np.flatnonzero(side)[:4])
     words = f"on {score} above {{}}: {_either(problem, actions)}; otherwise the best other action"
     by_score = _padded(problem, np.outer(side, ~actions))
-    return Family(by_score, everyone, actions, problem.loss, words if side.sum() < 5 else "")
+    return ThresholdRules(
+        by_score, everyone, actions, problem.loss, words if side.sum() < 5 else ""
+    )
 
 
-def plain_families(problem: Problem, goal: Goal) -> Iterator[Family]:
+def _usual_thresholds(problem: Problem, goal: Goal) -> Iterator[ThresholdRules]:
     """The thresholds that a user might try by hand for this goal."""
     right = right_actions(problem.classes, problem.actions)
     wrong = _padded(problem, ~right)
@@ -164,30 +169,30 @@ def plain_families(problem: Problem, goal: Goal) -> Iterator[Family]:
     if goal.objective.measure is not None:
         wanted[goal.objective.measure] = goal.objective.kind == "maximize"
     rates = [pair for pair in wanted.items() if pair[0].base.is_rate and pair[0].kind != "macro_f1"]
-    families = []
+    found = []
     if right.any():
-        families.append(for_rate(problem, Rate("accepted_error"), more=False))
+        found.append(for_rate(problem, Rate("accepted_error"), more=False))
     for rate, more in rates[-_MOST_RATES:]:
-        families.append(charged(problem, goal, events_of(problem, rate)[0] > 0))
-        families.append(own := for_rate(problem, rate, more))
-        if own is not None and (regrets(problem.loss) != wrong).any():
-            families.append(replace(own, then=wrong, words=""))
-    # So many thresholds can fit the labels by chance.
+        found.append(charged(problem, goal, events_of(problem, rate)[0] > 0))
+        found.append(by_score := for_rate(problem, rate, more))
+        if by_score is not None and (regrets(problem.loss) != wrong).any():
+            found.append(replace(by_score, then=wrong, words=""))
+    # Among so many thresholds one can fit the labels by chance, so they are not for new rows.
     if goal.confidence == FITTED and any(rate.kind == "accepted_error" for rate in wanted):
-        families += islice(_one_class_families(problem), _MOST_CLASSES)
-    return filter(None, families)
+        found += islice(_one_class_thresholds(problem), _MOST_CLASSES)
+    return filter(None, found)
 
 
-def _one_class_families(problem: Problem) -> Iterator[Family]:
+def _one_class_thresholds(problem: Problem) -> Iterator[ThresholdRules]:
     """Assign one class where its score is high, and assign no class elsewhere."""
     right = right_actions(problem.classes, problem.actions)
     assigns, everyone = right.max(axis=0), np.ones(len(right), bool)
     for action in np.flatnonzero(assigns) if not assigns.all() else ():
-        own = np.arange(len(assigns)) == action
-        name = _either(problem, own)
+        is_chosen = np.arange(len(assigns)) == action
+        name = _either(problem, is_chosen)
         words = f"on p_{name} above {{}}: {name}; otherwise {_either(problem, ~assigns)}"
-        loss = _padded(problem, np.where(own, ~right, assigns))
-        yield Family(loss, everyone, own, problem.loss, words, 1.0)
+        loss = _padded(problem, np.where(is_chosen, ~right, assigns))
+        yield ThresholdRules(loss, everyone, is_chosen, problem.loss, words, 1.0)
 
 
 def best_single(program: Program, activities: Array) -> int | None:
@@ -196,12 +201,13 @@ def best_single(program: Program, activities: Array) -> int | None:
     return int(allowed[program.value(activities[allowed]).argmin()]) if len(allowed) else None
 
 
-class Plain:
-    """The rules that need no calibration: constant ones, and thresholds on the scores as given."""
+class PlainThresholds(MixableFamily):
+    """The thresholds that a user might try by hand. They need no calibration."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.spec = problem, RuleSpec.of(problem, Goal())
-        self.has_families = bool(problem.classes) and not (
+        super().__init__(problem)
+        self.spec = RuleSpec.of(problem, Goal())
+        self.has_probabilities = bool(problem.classes) and not (
             problem.inputs.raw or problem.features.blind.axes
         )
 
@@ -224,37 +230,33 @@ class Plain:
     def mixed(self, rules: Sequence[Rule], weights: Array) -> Rule:
         return mixture_of(rules, weights)
 
-    def candidates(
-        self, goal: Goal, program: Program, constant: Callable[[int], Rule]
-    ) -> Iterator[Answer]:
-        """The best of each kind that meets the program's limits."""
+    def best(self, goal: Goal, program: Program, start: Array | None) -> Answer:
+        answers = list(self._candidates(goal, program))
+        if not answers:
+            raise NoRule(proved=False)
+        return least(program, answers)
+
+    def _candidates(self, goal: Goal, program: Program) -> Iterator[Answer]:
+        """The Bayes rule and the best threshold of each kind, if they meet the limits."""
         problem, method = self.problem, "the best plain threshold"
-        tallies = [problem.mass[:, :, None] * taken for taken in np.eye(len(problem.actions))]
-        if (
-            best := best_single(program, np.array(list(map(program.activity, tallies))))
-        ) is not None:
-            yield Answer(
-                tallies[best],
-                None,
-                False,
-                "argmax",
-                "one action for every row",
-                rule=constant(best),
-                relaxed=True,
-            )
         is_large = problem.scores.rows * len(program.offset) > _MOST_ENTRIES
-        if not self.has_families or is_large or is_too_large(problem):
+        if not self.has_probabilities or is_large or is_too_large(problem):
             return
         block, truth = problem.features.block(self.sample), problem.features.truth(self.sample)
         bayes = Argmin((Level(regrets(problem.loss)[None]),))
         choices = [Component(bayes)]
-        for sweep in (family.swept(block) for family in plain_families(problem, goal)):
-            if (best := best_single(program, sweep.activities(program, truth))) is not None:
-                choices.append(sweep.choice(best))
+        for path in (rules.path(block) for rules in _usual_thresholds(problem, goal)):
+            if (best := best_single(program, path.activities(program, truth))) is not None:
+                choices.append(path.choice(best))
         for rule in map(self.rule, choices):
             tally = truth.tally(rule.shares(self.sample), program.shape[0])
             if program.meets(tally):
                 yield Answer(tally, None, False, "argmax", method, rule=rule, relaxed=True)
+
+
+def least(program: Program, answers: Sequence[Answer]) -> Answer:
+    """The first of the answers with the least objective."""
+    return min(answers, key=lambda answer: float(program.value(program.activity(answer.tally))))
 
 
 def events_of(problem: Problem, measure: Measure) -> tuple[Array, Array]:

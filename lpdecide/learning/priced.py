@@ -19,7 +19,14 @@ from lpdecide.core.argmin import Argmin, Level
 from lpdecide.core.block import Block
 from lpdecide.core.passes import Stream
 from lpdecide.learning.calibrator import Calibrator, outcome_lines
-from lpdecide.learning.candidates import Trial, always, as_trial, mixture_of, optimum_on
+from lpdecide.learning.candidates import (
+    Candidate,
+    ModelledFamily,
+    always,
+    as_candidate,
+    mixture_of,
+    optimum_on,
+)
 from lpdecide.learning.sampling import FOLDS, fold_shares, in_order, thinned
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Term
@@ -30,6 +37,7 @@ from lpdecide.rules.forms import Mixture
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import RuleSpec
+from lpdecide.solvers.family import Workspace
 from lpdecide.solvers.formulation import charges
 from lpdecide.util.arrays import Array, one_hot
 
@@ -37,11 +45,14 @@ from lpdecide.util.arrays import Array, one_hot
 WORKING_ROWS, _ROWS_PER_STRATUM, _MOST_NUMBERS = 50_000, 1_000, 20_000_000
 
 
-class Priced:
-    """The calibration of one problem, which any goal can share."""
+class PricedRules(ModelledFamily):
+    """Each row takes the action of least priced loss, under its calibrated scores."""
+
+    has_thresholds = True
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, features, source = problem, problem.features, problem.scores
+        super().__init__(problem)
+        features, source = problem.features, problem.scores
         size = max(WORKING_ROWS, _ROWS_PER_STRATUM * features.strata)
         size = min(size, _MOST_NUMBERS // features.deciding.size)
         self.is_whole = source.rows <= size
@@ -49,6 +60,10 @@ class Priced:
             problem, source.sample() if self.is_whole else thinned(problem, size)
         )
         self.spec = RuleSpec.of(problem, Goal())
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> PricedRules:
+        return workspace.once(cls, workspace.problem.decided)
 
     @cached_property
     def calibrator(self) -> Calibrator:
@@ -106,9 +121,9 @@ class Priced:
             flat = np.broadcast_to(counted, program.shape).ravel()
             return (flat @ abs(mapping)).reshape(self.spec.shape)
 
-        def term(own: Term) -> Term:
-            ban = None if own.ban is None else table(own.ban)
-            return replace(own, matrix=sparse.csr_array(own.matrix @ mapping), ban=ban)
+        def term(counted: Term) -> Term:
+            ban = None if counted.ban is None else table(counted.ban)
+            return replace(counted, matrix=sparse.csr_array(counted.matrix @ mapping), ban=ban)
 
         return Program(
             self.spec.shape,
@@ -126,18 +141,18 @@ class Priced:
         form = Mixture.single(argmin, calibrated=self.reader.calibration is not None)
         return Rule(self.spec, priced, self.reader, form)
 
-    def trial(self, goal: Goal, program: Program, start: Array | None) -> Trial:
-        own = self._on_model(program)
-        argmin, proof = optimum_on(self.rows, goal, own, start)
+    def best(self, goal: Goal, program: Program, start: Array | None) -> Candidate:
+        modelled = self._on_model(program)
+        argmin, proof = optimum_on(self.rows, goal, modelled, start)
         assert isinstance(argmin, Argmin)
         argmin = argmin.without_draws() if goal.deterministic else argmin
-        rule = self._rule(argmin, own.level(proof.duals).loss)
-        rule = replace(rule, charges=charges(goal, own, proof.duals))
+        rule = self._rule(argmin, modelled.level(proof.duals).loss)
+        rule = replace(rule, charges=charges(goal, modelled, proof.duals))
         if self.is_whole:
             counted = self.truth.tally(argmin.shares(self.block), program.shape[0])
         else:
             counted = self.reader.tally(rule.form, self.problem)
-        return as_trial(goal, proof, rule, counted, self._as_counted(proof.tally))
+        return as_candidate(goal, proof, rule, counted, self._as_counted(proof.tally))
 
     def constant(self, action: int) -> Rule:
         argmin = always(action, self.problem.features.deciding, self.spec.shape)
@@ -150,15 +165,17 @@ class Priced:
     def _folds(self) -> list[tuple[Array, Block]]:
         """Each fold's part of the rows, and all the rows as the other folds calibrate them."""
         folds = fold_shares(self.problem, self.sample)
-        return [(own, self._rows_under(self.calibrator.calibration(1 - own))) for own in folds]
+        return [(fold, self._rows_under(self.calibrator.calibration(1 - fold))) for fold in folds]
 
     def optimism(self, priced: Array) -> Array | None:
         """Burman's estimate: each fold's errors, less their share of all the rows' errors."""
         if not self.is_whole or self.reader.calibration is None:
             return None
         total = np.zeros(self.problem.shape)
-        for own, block in self._folds:
-            shares = one_hot(block.costs(priced).argmin(axis=0), total.shape[2]) * (own - 1 / FOLDS)
+        for fold, block in self._folds:
+            shares = one_hot(block.costs(priced).argmin(axis=0), total.shape[2]) * (
+                fold - 1 / FOLDS
+            )
             total += self.truth.tally(shares, len(total))
             total -= self._as_counted(block.tally(shares, self.spec.shape[0]))
         return total

@@ -1,45 +1,56 @@
-"""The solver for rows with labels, outcomes or blind groups."""
+"""Keep what ``confidence`` promises, on rows with labels, outcomes or blind groups."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from lpdecide.learning.direction import refuse_reversed
 from lpdecide.learning.enough import require_rows
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.methods import guaranteed
 from lpdecide.learning.margins import cap_of, needs_truth
+from lpdecide.learning.priced import PricedRules
 from lpdecide.learning.validation import on_new_rows
 from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.problem import Problem
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.solvers.answer import Answer, Fit
+from lpdecide.solvers.family import Picker, Workspace
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import percent, printable
 
 
-def learner(problem: Problem) -> Fit:
-    own = Learner(problem)
+def with_promise(workspace: Workspace) -> Fit:
+    """Fits rules whose limits hold as each goal's ``confidence`` asks, with a note to say so."""
+    problem, learner = workspace.problem, Learner(workspace)
     if problem.labelled and problem.classes and not problem.inputs.raw:
-        refuse_reversed(problem, own.priced.sample)
+        refuse_reversed(problem, PricedRules.of(workspace).sample)
 
     def fit(goal: Goal, start: Array | None) -> Answer:
         if goal.guarantee:
-            answer = guaranteed(own, goal)
+            answer = guaranteed(learner, goal)
         else:
             if goal.confidence != FITTED:
                 require_rows(problem, goal)
-            answer = own.fit(goal)
-        # A rule that was found under other prices may not have been applied as users will.
+            answer = learner.fit(goal)
+        # The figures come from the finished rule, applied to the rows as users will apply it.
         tally = answer.rule.reader.tally(answer.rule.form, problem)
-        return replace(answer, tally=tally, notes=(*_promise(problem, goal), *answer.notes))
+        notes = (*_promise(problem, goal), *answer.notes)
+        return replace(answer, tally=tally, notes=notes, refit=partial(_refit, workspace.pick))
 
     return fit
 
 
+def _refit(pick: Picker, problem: Problem, goal: Goal, start: Array | None) -> Answer:
+    return Learner(Workspace(problem, pick)).fit(goal, start)
+
+
 def held_out(problem: Problem, goal: Goal, answer: Answer) -> Evaluation | None:
-    start = None if answer.relaxed else answer.duals
-    return on_new_rows(problem, goal, answer, lambda part: Learner(part).fit(goal, start).rule)
+    """A learned rule's estimated figures on new rows, or None if the rows are too few."""
+    refit, start = answer.refit, None if answer.relaxed else answer.duals
+    assert refit is not None
+    return on_new_rows(problem, goal, answer, lambda part: refit(part, goal, start).rule)
 
 
 def _promise(problem: Problem, goal: Goal) -> list[str]:

@@ -44,7 +44,7 @@ def fingerprints(problem: Problem, sample: Sample) -> Array:
     features = problem.features
     names = (*features.amounts, *problem.inputs.guesses(features.groups))
     columns = [*(sample.amounts[name] for name in names), *sample.outcomes.values()]
-    columns += [own for own in (sample.labels, sample.unscored) if own is not None]
+    columns += [column for column in (sample.labels, sample.unscored) if column is not None]
     columns += [
         np.ones(len(sample)) if sample.weights is None else sample.weights / counts_of(sample)
     ]

@@ -9,9 +9,9 @@ from __future__ import annotations
 from itertools import combinations, pairwise
 
 import numpy as np
-from scipy.optimize import linprog
 
 from lpdecide import tolerances as tol
+from lpdecide.lp.backends import minimiser
 from lpdecide.util.arrays import Array
 
 Pieces = tuple[Array, Array]
@@ -31,14 +31,14 @@ def in_order(runs: Array, matrix: Array) -> Array:
         rises = np.diff(matrix[shared, pair[0]])
         if (rises >= 0).all() or (rises <= 0).all():
             continue
-        own = runs[shared] / np.maximum(runs[shared].sum(axis=0), tol.TINY)
-        above = np.vstack([own[::-1].cumsum(axis=0)[::-1], [0, 0]])
+        rates = runs[shared] / np.maximum(runs[shared].sum(axis=0), tol.TINY)
+        above = np.vstack([rates[::-1].cumsum(axis=0)[::-1], [0, 0]])
         parts = np.vstack([above.T, np.ones(len(above))])
         for low, high in (pair, pair[::-1]):
-            wanted = np.append(matrix[shared, high] @ own, 1)
-            found = linprog(above.sum(axis=1) ** 2, A_eq=parts, b_eq=wanted)
-            if found.x is not None and np.abs(parts @ found.x - wanted).max() < tol.SUMMED:
-                taken = np.maximum(found.x, 0).cumsum()
+            wanted = np.append(matrix[shared, high] @ rates, 1)
+            found = minimiser(above.sum(axis=1) ** 2, equal=(parts, wanted))
+            if found is not None and np.abs(parts @ found - wanted).max() < tol.SUMMED:
+                taken = np.maximum(found, 0).cumsum()
                 matrix[shared, high] = taken[:-1] / taken[-1]
                 matrix[shared, low] = 1 - matrix[shared, high]
                 break
@@ -76,13 +76,13 @@ def cut_inside_runs(sizes: Array, matrix: Array, order: Array) -> Pieces:
                 before = float(np.clip((row - matrix[stop]) @ step / (step @ step), 0, 1))
                 if np.abs(matrix[stop] + before * step - row).max() < tol.LIMIT:
                     shares = [(before, matrix[first - 1]), (1 - before, matrix[stop])]
-        parts += [(share * sizes[first:stop].sum(), own) for share, own in shares]
+        parts += [(share * sizes[first:stop].sum(), actions) for share, actions in shares]
     return _laid_end_to_end(parts)
 
 
 def without_draws(pieces: Pieces, runs: Array, order: Array) -> Pieces:
     """In place of a draw between two actions, give one a window with its share of each class."""
-    total, second = (np.append(0, own.cumsum()) for own in (runs.sum(axis=1), runs[:, 1]))
+    total, second = (np.append(0, mass.cumsum()) for mass in (runs.sum(axis=1), runs[:, 1]))
     parts = []
     for (low, high), row in zip(pairwise([0, *pieces[0]]), pieces[1], strict=True):
         shares = _side_by_side(row, order)
@@ -95,7 +95,7 @@ def without_draws(pieces: Pieces, runs: Array, order: Array) -> Pieces:
             flat = np.ptp(held) <= tol.LIMIT * (high - low)
             start = rest if flat else float(np.interp(wanted, held, before))
             shares = [(start, outside), (share, inside), (rest - start, outside)]
-        parts += [(share * (high - low), own) for share, own in shares]
+        parts += [(share * (high - low), actions) for share, actions in shares]
     return _laid_end_to_end(parts)
 
 

@@ -84,12 +84,12 @@ def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> 
         except (NoRule, LpdecideError):
             return []
     sample = in_order(problem, problem.scores.sample())
-    truth, own, changes = features.truth(sample), rule.shares(sample), []
+    truth, fitted, changes = features.truth(sample), rule.shares(sample), []
     for number, fold in enumerate(fold_shares(problem, sample), 1):
         doing(f"cross-validating, fold {number} of {FOLDS}")
         with suppress(NoRule, LpdecideError):
             other = refit(on_rows(problem, part_of(sample, 1 - fold))).shares(sample)
-            changes.append(truth.tally((other - own) * (fold - 1 / FOLDS), features.strata))
+            changes.append(truth.tally((other - fitted) * (fold - 1 / FOLDS), features.strata))
     return changes
 
 
@@ -97,10 +97,11 @@ def on_tested_rows(tested: Sample, problem: Problem) -> Problem:
     """The part of the problem's rows that ``tested`` stands for, with all their columns."""
     sample = problem.scores.sample()
     prints = np.concatenate([fingerprints(problem, rows) for rows in (sample, tested)])
-    own, theirs = np.split(np.unique(prints, return_inverse=True)[1], [len(sample)])
+    all_ids, tested_ids = np.split(np.unique(prints, return_inverse=True)[1], [len(sample)])
     counts = counts_of(sample)
     shares = (
-        np.bincount(theirs, counts_of(tested), len(prints))[own] / np.bincount(own, counts)[own]
+        np.bincount(tested_ids, counts_of(tested), len(prints))[all_ids]
+        / np.bincount(all_ids, counts)[all_ids]
     )
     return on_rows(problem, part_of(replace(sample, weights=counts, counts=counts), shares))
 

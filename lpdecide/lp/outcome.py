@@ -1,4 +1,4 @@
-"""How a program can end."""
+"""How solving a program can end: with a proof, with no rule, or with a failed attempt."""
 
 from __future__ import annotations
 
@@ -7,7 +7,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.util.arrays import Array
+
+
+def is_proved(gap: float | None, size: float, accuracy: float = tol.OPTIMAL) -> bool:
+    """The one meaning of "proved optimal": the gap is known, and is negligible beside ``size``.
+
+    ``accuracy`` is the share of that size which the method can resolve. It is coarser where a
+    rule's figures are integrated or sampled.
+    """
+    return gap is not None and bool(gap <= accuracy * size)
 
 
 @dataclass(frozen=True, eq=False)

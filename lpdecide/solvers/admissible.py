@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linprog
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
+from lpdecide.lp.backends import minimiser
 from lpdecide.lp.enumeration import deterministic_rules, require_small
 from lpdecide.model.goal import Case
 from lpdecide.model.problem import Problem
@@ -47,7 +47,6 @@ class Enumeration:
 
     def __getitem__(self, index: int) -> dict[Hashable, Hashable]:
         """A rule as ``{measurement: action}``, which `lpdecide.evaluate` accepts. f1 is rule 0."""
-        assert isinstance(self.problem.source, Table)
         actions = (self.problem.actions[action] for action in self.choices[index])
         return dict(zip(self.problem.source.measurements, actions, strict=True))
 
@@ -68,11 +67,12 @@ class Enumeration:
         actions = np.fromiter(problem.actions, object)
         columns: dict[str, Any] = {"rule": [f"f{at + 1}" for at in range(len(self))]}
         columns |= {
-            f"on {name}": actions[own] for name, own in zip(self[0], self.choices.T, strict=True)
+            f"on {name}": actions[chosen]
+            for name, chosen in zip(self[0], self.choices.T, strict=True)
         }
         columns |= {
-            f"{word} given {name}": own
-            for name, own in zip(problem.classes, self.conditional.T, strict=True)
+            f"{word} given {name}": values
+            for name, values in zip(problem.classes, self.conditional.T, strict=True)
         }
         if problem.prior is not None:
             columns[f"expected {word}"] = self.conditional @ problem.prior
@@ -106,8 +106,8 @@ class Enumeration:
         named = 1 + self.choices.shape[1]
         for at in np.flatnonzero(self.admissible | (not is_long))[:_MOST_PRINTED]:
             cells = [
-                (shown if place < named else figure)(own[at])
-                for place, (_, own) in enumerate(columns)
+                (shown if place < named else figure)(column[at])
+                for place, (_, column) in enumerate(columns)
             ]
             table.append([*cells, "yes" if self.admissible[at] else ""])
         count = f"{self.admissible.sum():,} of the {len(self):,} rules are admissible"
@@ -142,10 +142,8 @@ def enumerate_rules(problem: Problem | Case) -> Enumeration:
     [True, True, False, True]
     """
     problem = problem.problem if isinstance(problem, Case) else problem
-    if not isinstance(problem.source, Table):
-        raise InputError("enumerate_rules needs a table of measurements")
-    require_small(len(problem.source.block), len(problem.actions))
-    likelihood = problem.source.block.x * problem.per_class
+    likelihood = _likelihood(problem)
+    require_small(len(likelihood), len(problem.actions))
     choices = deterministic_rules(np.ones((len(problem.actions), len(likelihood)), bool))
     conditional = sum(
         problem.table.T[chosen] * row for chosen, row in zip(choices.T, likelihood, strict=True)
@@ -153,20 +151,27 @@ def enumerate_rules(problem: Problem | Case) -> Enumeration:
     return Enumeration(problem, choices, frozen(conditional))
 
 
+def _likelihood(problem: Problem) -> Array:
+    """The probability of each measurement given each class: (measurements, classes)."""
+    if not isinstance(problem.source, Table):
+        raise InputError("enumerate_rules needs a table of measurements")
+    return problem.source.block.x * problem.per_class
+
+
 def _bayes_rules(problem: Problem) -> list[tuple[int, ...]]:
     """Extend each partial rule by a measurement, while it is Bayes for some positive prior."""
-    assert isinstance(problem.source, Table)
     classes, programs = len(problem.classes), 0
-    # Each has its choices, what they pay beyond each other action, and a prior where none is more.
+    # A partial rule is its choices, their excess loss over each other action for each class, and
+    # a prior under which no excess is above 0.
     partial = [((), np.empty((0, classes)), np.ones(classes))]
-    for likelihood in problem.source.block.x * problem.per_class:
+    for likelihood in _likelihood(problem):
         longer: list[Any] = []
         for action, loss in enumerate(problem.loss.T):
-            own = (loss - problem.loss.T) * likelihood
-            own /= np.abs(own).max(axis=1, keepdims=True) + tol.TINY
+            added = (loss - problem.loss.T) * likelihood
+            added /= np.abs(added).max(axis=1, keepdims=True) + tol.TINY
             for choices, excess, prior in partial:
-                excess = np.vstack([excess, own])
-                if (own @ prior > tol.DIFFERENCED * np.abs(own) @ prior).any():
+                excess = np.vstack([excess, added])
+                if (added @ prior > tol.DIFFERENCED * np.abs(added) @ prior).any():
                     if (programs := programs + 1) > MAX_PROGRAMS:
                         raise InputError(
                             f"finding the admissible rules takes over {MAX_PROGRAMS:,} linear "
@@ -183,7 +188,4 @@ def _positive_prior(excess: Array) -> Any:
     # A solver's tolerance would let a tiny excess pass that nothing can offset.
     if ((excess >= 0).all(axis=1) & excess.any(axis=1)).any():
         return None
-    options = {"primal_feasibility_tolerance": tol.HIGHS_FEASIBLE, "presolve": False}
-    return linprog(
-        np.ones(excess.shape[1]), excess, np.zeros(len(excess)), bounds=(1, None), options=options
-    ).x
+    return minimiser(np.ones(excess.shape[1]), (excess, np.zeros(len(excess))), low=1.0)

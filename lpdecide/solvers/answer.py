@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from lpdecide.lp.outcome import NoRule, Proof
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
+from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
@@ -17,9 +18,10 @@ from lpdecide.util.arrays import Array
 class Answer(Proof):
     """A rule with its proof. For densities, each of its rates may be off by ``error``.
 
-    ``slow`` says that a summary should not solve the problem again. ``tested`` holds the rows on
+    ``slow`` says that solving again for a summary would take long. ``tested`` holds the rows on
     which a guarantee was tested. Where the rule leaves a limit's denominator empty, ``witnesses``
-    has the tally of another rule that meets the limits and does not.
+    has the tally of another rule that meets the limits and does not. For a learned rule, ``refit``
+    learns one in the same way from other rows.
     """
 
     rule: Rule
@@ -28,6 +30,7 @@ class Answer(Proof):
     notes: tuple[str, ...] = ()
     tested: Sample | None = None
     witnesses: tuple[Array, ...] = ()
+    refit: Callable[[Problem, Goal, Array | None], Answer] | None = None
 
 
 class Unmet(NoRule):

@@ -99,7 +99,7 @@ class _Search:
         pairs = [(self._quotient(limit.measure), limit) for limit in limits]
 
         def is_met(tally: Array) -> bool:
-            return all(own.meets(limit, tally) for own, limit in pairs)
+            return all(quotient.meets(limit, tally) for quotient, limit in pairs)
 
         if any(map(is_met, self.tallies)):
             return True

@@ -1,9 +1,9 @@
-"""The best rule for a table or for unlabelled rows: the Bayes argmin, or a linear program."""
+"""The family of all rules on a table or on unlabelled rows: the Bayes argmin, or an LP."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lpdecide.core import passes
 from lpdecide.core.argmin import Argmin, regrets
@@ -11,14 +11,17 @@ from lpdecide.core.block import Block
 from lpdecide.lp.outcome import Proof
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores, Table
 from lpdecide.rules.forms import Lookup, Mixture
 from lpdecide.rules.readers import NameReader, ScoreReader
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.family import Family, Workspace
 from lpdecide.solvers.losses import even_regret, expected, per_row
 from lpdecide.util.arrays import Array
+
+if TYPE_CHECKING:
+    from lpdecide.lp.program import Program
 
 _UNCHECKED = (
     "These rates trust the scores, which no labels have checked; real rates may be far off."
@@ -26,14 +29,36 @@ _UNCHECKED = (
 _PREDICTED = "These figures trust the predicted values; real outcomes may be far off."
 
 
-def best_rule(problem: Problem, goal: Goal, start: Array | None = None) -> Answer:
-    """Raises `NoRule` if the limits cannot be met."""
-    return best_on(problem, rows_of(problem.decided), goal, start)
+class AllRules(Family):
+    """Every rule on ``rows``: those of `Problem.decided`, or a table that pools them."""
 
+    def __init__(self, problem: Problem, rows: passes.Rows) -> None:
+        super().__init__(problem)
+        self.rows = rows
 
-def best_on(problem: Problem, rows: passes.Rows, goal: Goal, start: Array | None) -> Answer:
-    """The same on rows that stand in for those of `Problem.decided`."""
-    if goal.is_plain_bayes and goal.backend != "enumerate":
+    @classmethod
+    def of(cls, workspace: Workspace) -> AllRules:
+        return cls(workspace.problem, rows_of(workspace.problem.decided))
+
+    def fit(self, goal: Goal, start: Array | None = None) -> Answer:
+        if goal.is_plain_bayes and goal.backend != "enumerate":
+            return self._bayes(goal)
+        return super().fit(goal, start)
+
+    def best(self, goal: Goal, program: Program, start: Array | None) -> Answer:
+        # It loads scipy, which a Bayes rule does without.
+        from lpdecide.solvers.formulation import charges, solved_on
+
+        decision, proof = solved_on(self.rows, goal, program, start)
+        answer = self._answer(goal, program.level(proof.duals).loss, decision, proof)
+        if isinstance(self.rows, Block):
+            return answer
+        rule = replace(answer.rule, charges=charges(goal, program, proof.duals))
+        return replace(answer, rule=rule)
+
+    def _bayes(self, goal: Goal) -> Answer:
+        """Without limits, each row takes the action of least expected loss."""
+        problem, rows = self.problem, self.rows
         regret = expected(problem, regrets(problem.loss))
         argmin = Argmin((per_row(problem, regret), per_row(problem, even_regret(problem))))
         decision = argmin.shares(rows) if isinstance(rows, Block) else argmin
@@ -41,22 +66,17 @@ def best_on(problem: Problem, rows: passes.Rows, goal: Goal, start: Array | None
         tally, gap = passes.total(rows, audit)
         tally = tally if problem.fixed_tally is None else tally + problem.fixed_tally
         proof = Proof(tally, gap, True, "argmax", "the least expected loss for each row")
-        return _answer(problem, rows, goal, argmin.levels[0].loss, decision, proof)
-    # These load scipy, which a Bayes rule does without.
-    from lpdecide.lp.program import Program
-    from lpdecide.solvers.formulation import charges, solved_on
-    from lpdecide.solvers.loops import best
+        return self._answer(goal, argmin.levels[0].loss, decision, proof)
 
-    def solve(goal: Goal, program: Program, start: Array | None) -> Answer:
-        decision, proof = solved_on(rows, goal, program, start)
-        answer = _answer(problem, rows, goal, program.level(proof.duals).loss, decision, proof)
+    def _answer(self, goal: Goal, priced: Array, decision: Any, proof: Proof) -> Answer:
+        problem, rows = self.problem, self.rows
+        spec = RuleSpec.of(problem, goal)
         if isinstance(rows, Block):
-            return answer
-        return replace(
-            answer, rule=replace(answer.rule, charges=charges(goal, program, proof.duals))
-        )
-
-    return best(problem, goal, solve, start)
+            reader = NameReader(problem.source.measurements, rows.x)
+            return Answer(**vars(proof), rule=Rule(spec, priced, reader, Lookup(decision.T)))
+        rule = Rule(spec, priced, ScoreReader.of(spec), Mixture.single(decision))
+        note = _UNCHECKED if problem.classes else _PREDICTED
+        return Answer(**vars(proof), rule=rule, notes=(note,))
 
 
 def information(problem: Problem, tally: Array) -> dict[str, float]:
@@ -70,16 +90,4 @@ def information(problem: Problem, tally: Array) -> dict[str, float]:
 
 
 def rows_of(problem: Problem) -> passes.Rows:
-    assert isinstance(problem.source, Table | Scores)
     return problem.source.for_lp(problem.features, problem.mass)
-
-
-def _answer(
-    problem: Problem, rows: passes.Rows, goal: Goal, priced: Array, decision: Any, proof: Proof
-) -> Answer:
-    spec = RuleSpec.of(problem, goal)
-    if isinstance(rows, Block):
-        reader = NameReader(problem.source.measurements, rows.x)
-        return Answer(**vars(proof), rule=Rule(spec, priced, reader, Lookup(decision.T)))
-    rule = Rule(spec, priced, ScoreReader.of(spec), Mixture.single(decision))
-    return Answer(**vars(proof), rule=rule, notes=(_UNCHECKED if problem.classes else _PREDICTED,))

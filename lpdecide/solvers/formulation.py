@@ -87,7 +87,7 @@ def charges(goal: Goal, program: Program, duals: Array) -> tuple[tuple[str, Arra
     if not program.limits or np.prod(program.shape) * len(program.terms) > _MOST_EXPLAINED:
         return ()
     names = map(str, (goal.objective, *goal.limits))
-    tables = [(own @ term.matrix).reshape(program.shape) for term, own in program.split(duals)]
+    tables = [(part @ term.matrix).reshape(program.shape) for term, part in program.split(duals)]
     pairs = enumerate(zip(names, tables, strict=True))
     return tuple(
         (name, frozen(table * program.unit)) for at, (name, table) in pairs if not at or table.any()

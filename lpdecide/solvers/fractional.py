@@ -6,14 +6,14 @@ and repeat. Each step is a linear program, and the last one's proof is the proof
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
 from lpdecide.errors import SolverError
 from lpdecide.lp.lexicographic import open_actions
-from lpdecide.lp.outcome import NoRule
+from lpdecide.lp.outcome import NoRule, is_proved
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap
 from lpdecide.model.goal import Goal
@@ -24,29 +24,33 @@ from lpdecide.model.quotient import Quotient
 from lpdecide.model.sources import Table
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate, gap_term
+from lpdecide.solvers.reduction import Reduction, Solve, Subsolver
 from lpdecide.util.arrays import Array
-
-# Solves a program for a goal, perhaps from a guess at its duals.
-Solve = Callable[[Goal, Program, Array | None], Answer]
 
 _MOST_STEPS = 60
 
 
-def optimum(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None) -> Answer:
-    """The best rule for any convex goal."""
-    steps, measure = _Steps(problem, goal, solve), goal.objective.measure
+def _applies(problem: Problem, goal: Goal) -> bool:
+    return any(measure.may_be_undefined for measure in goal.measures)
+
+
+def _optimum(problem: Problem, goal: Goal, inner: Subsolver) -> Answer:
+    """The best rule where the objective or a limit is a ratio. A limit needs only one program."""
+    steps, measure = _Steps(problem, goal, inner.solve), goal.objective.measure
     if measure is not None and measure.may_be_undefined:
         answer = steps.best_ratio(Quotient.of(problem, measure))
     else:
-        answer = steps.solved(formulate(problem, goal), start)
+        answer = steps.solved(formulate(problem, goal), inner.start)
     # These prices hold the rule's denominators, which differ between optimal rules.
-    depend_on_rule = any(measure.may_be_undefined for measure in goal.measures)
-    kinked = answer.kinked or (answer.tied and depend_on_rule)
-    return with_witnesses(problem, goal, solve, replace(answer, kinked=kinked))
+    kinked = answer.kinked or answer.tied
+    return with_witnesses(problem, goal, inner.solve, replace(answer, kinked=kinked))
 
 
 def with_witnesses(problem: Problem, goal: Goal, solve: Solve, answer: Answer) -> Answer:
-    """Raises `NoRule` if only an empty denominator meets some limit."""
+    """For each limit whose denominator the rule leaves empty, add a rule that fills it.
+
+    Raises `NoRule` if only an empty denominator meets some limit.
+    """
     steps = _Steps(problem, goal, solve)
     quotients = [Quotient.of(problem, ratio) for ratio in _must_be_defined(goal)]
     empty = [quotient for quotient in quotients if quotient.value(answer.tally) is None]
@@ -54,8 +58,10 @@ def with_witnesses(problem: Problem, goal: Goal, solve: Solve, answer: Answer) -
 
 
 def _must_be_defined(goal: Goal) -> list[Measure]:
-    """A limit held at several priors comes first at the middle of their range. Only there must it
-    be defined, since an end of the range may give a class no weight.
+    """The limits' ratios, each once.
+
+    A limit held at several priors comes first at the middle of their range. Only there must it be
+    defined, since an end of the range may give a class no weight.
     """
     ratios: dict[Measure, Measure] = {}
     for limit in goal.limits:
@@ -71,7 +77,7 @@ def _is_out_of_reach(quotient: Quotient, limit: Limit, block: Block, allowed: Ar
     this sees a row however rare it is.
     """
     table, bound = quotient.capped(limit)
-    top, bottom = (block.costs(quotient.spread(dense(own))) for own in (table, quotient.bottom))
+    top, bottom = (block.costs(quotient.spread(dense(part))) for part in (table, quotient.bottom))
     is_broken = top - bound * bottom > tol.LIMIT * quotient.size(bound) * bottom
     return bool((is_broken | ((top == 0) & (bottom == 0)))[allowed].all())
 
@@ -94,6 +100,12 @@ class _Steps:
     goal: Goal
     solve: Solve
 
+    @property
+    def table(self) -> Block | None:
+        """A table's rows. Only those can differ so much in weight that an LP overlooks one."""
+        source = self.problem.source
+        return source.block if isinstance(source, Table) else None
+
     def solved(self, program: Program, start: Array | None = None) -> Answer:
         """A fractional limit's bound multiplies its denominator, so its price does too."""
         self.require_reachable(program)
@@ -107,15 +119,15 @@ class _Steps:
 
     def require_reachable(self, program: Program) -> None:
         """Raises `NoRule` if no row of a table could meet some fractional limit by itself."""
-        if not isinstance(source := self.problem.source, Table):
+        if (block := self.table) is None:
             return
         ratios = [ratio for ratio in _must_be_defined(self.goal) if not ratio.is_parity]
         if not ratios:
             return
-        allowed = open_actions(program, source.block)
+        allowed = open_actions(program, block)
         for limit in (limit for limit in self.goal.limits if limit.measure in ratios):
             quotient = Quotient.of(self.problem, limit.measure)
-            if _is_out_of_reach(quotient, limit, source.block, allowed):
+            if _is_out_of_reach(quotient, limit, block, allowed):
                 raise NoRule
 
     def minimised(self, quotient: Quotient, objectives: Sequence[Array | Gap]) -> Answer:
@@ -144,9 +156,9 @@ class _Steps:
 
     def rarest(self) -> float:
         """The probability of a table's rarest measurement. Other sources have no such rows."""
-        if not isinstance(source := self.problem.source, Table) or self.problem.prior is None:
+        if (block := self.table) is None or self.problem.prior is None:
             return 1.0
-        seen = source.block.x @ self.problem.per_unit("")
+        seen = block.x @ self.problem.per_unit("")
         return float(seen[seen > 0].min())
 
     def best_ratio(self, quotient: Quotient) -> Answer:
@@ -154,7 +166,7 @@ class _Steps:
         for _ in range(_MOST_STEPS):
             ratio = quotient.value(best.tally)
             assert ratio is not None
-            # Of the rules that do as well, the widest is the one that users want.
+            # Of the rules that do as well, users want the one with the largest denominator.
             step = self.minimised(quotient, [self.against(quotient, ratio), -_support(quotient)])
             reached = quotient.value(step.tally)
             if reached is not None and sign * (reached - ratio) >= -tol.DIFFERENCED * ratio:
@@ -167,24 +179,27 @@ class _Steps:
             size = _denominator(quotient, best.tally)
             gap, proved = None if step.gap is None else step.gap / size, step.proved
             if step.gap and reached is None and 0 < ratio < 1:
-                # What an empty rule falls short by may be a narrow rule's whole lead.
+                # The step's rule is empty, so its gap could hide a better rule that acts rarely.
                 gap = step.gap / min(size, self.rarest())
-                proved = proved and gap <= tol.BOLDER * ratio
+                proved = proved and is_proved(gap, ratio, tol.BOLDER)
             prices = tuple(price and price / size for price in step.prices)
             best = replace(best, kinked=step.kinked, tied=step.tied)
             return replace(best, gap=gap, proved=proved, prices=prices)
         raise SolverError(f"the answer could not be certified ({quotient.measure} did not settle)")
 
     def narrow_rival(self, quotient: Quotient, ratio: float) -> Answer | None:
-        """A better rule whose denominator is so small that its lead passed for a tie.
+        """A better rule whose denominator is so small that its advantage passed for a tie.
 
         Against a slightly bolder target a wide rule loses, and the narrow one still wins. Only a
         table's rows differ enough in weight for that.
         """
         sign = self.goal.objective.sign(self.problem)
         target = ratio * (1 + sign * tol.BOLDER)
-        if not isinstance(self.problem.source, Table) or not 0 < target < 1:
+        if self.table is None or not 0 < target < 1:
             return None
         rival = self.minimised(quotient, [self.against(quotient, target)])
         reached = quotient.value(rival.tally)
         return rival if reached is not None and sign * (reached - target) > 0 else None
+
+
+FRACTIONAL = Reduction(_applies, _optimum)

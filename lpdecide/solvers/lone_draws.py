@@ -25,14 +25,14 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
 from lpdecide.model.ranges import at_worst_prior
 from lpdecide.model.sample import Sample
-from lpdecide.model.sources import Scores
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.undrawn import Sides, Tie, rows_on_ties, ties_of, with_sides
 from lpdecide.solvers.answer import Answer
 from lpdecide.util.arrays import Array
 
-# A tie has real mass if its rows are more than one and a tenth of the noise in a count.
+# A tie has real mass if it holds more than one row plus this share of the square root of all the
+# rows, which is a tenth of the largest standard error of a count.
 _TIE_IN_ROOTS = 0.05
 # Where changing one side at a time breaks a limit, up to this many choices are all tried.
 _MOST_CHOICES = 256
@@ -46,13 +46,13 @@ Tallies = Mapping[Tie, Array]
 
 
 def most_lone_rows(rows: float) -> float:
-    """More of that many fitted rows than this, on one tie, are real mass."""
+    """The most rows, of that many fitted ones, that can fall on one tie by chance."""
     return 1 + _TIE_IN_ROOTS * math.sqrt(rows)
 
 
 def without_lone_draws(problem: Problem, goal: Goal, answer: Answer) -> Answer:
     work = len(ties_of(answer.rule.form)) * (1 + len(goal.limits)) * answer.tally.size
-    if not (isinstance(problem.source, Scores) and 0 < work <= _MOST_WORK):
+    if not (problem.source.has_columns and 0 < work <= _MOST_WORK):
         return answer
     lone, repeated = _lone_ties(problem, goal, answer.rule)
     if _is_for_new_rows(problem, goal) and not goal.guarantee:
@@ -74,17 +74,16 @@ def _is_for_new_rows(problem: Problem, goal: Goal) -> bool:
 
 def _lone_ties(problem: Problem, goal: Goal, rule: RuleParts) -> tuple[Tallies, set[Tie]]:
     """The ties that have no real mass, and those of them on which some row is repeated."""
-    source = problem.decided.source
-    assert isinstance(source, Scores)
+    source = problem.decided.scores
     parts, rows = source.total(partial(_on_ties, rule, problem.features), problem.features)
     # Each limit may share out a row of its own, and all of them between the same actions.
     most = max(most_lone_rows(rows), len(goal.limits))
     lone, repeated = {}, set()
     for tie in ties_of(rule.form):
-        own = [part for part in parts if part.tie == tie]
-        if (count := sum(part.rows for part in own)) <= most:
-            lone[tie] = sum((part.tally for part in own), np.zeros(problem.shape))
-            if len({row for part in own for row in part.fingerprints}) < count:
+        on_tie = [part for part in parts if part.tie == tie]
+        if (count := sum(part.rows for part in on_tie)) <= most:
+            lone[tie] = sum((part.tally for part in on_tie), np.zeros(problem.shape))
+            if len({row for part in on_tie for row in part.fingerprints}) < count:
                 repeated.add(tie)
     return lone, repeated
 
@@ -150,7 +149,7 @@ def _best_sides(problem: Problem, goal: Goal, tally: Array, lone: Tallies) -> Si
         return sides
     if math.prod(len(tie.between) for tie in lone) > _MOST_CHOICES:
         return None
-    choices = (dict(zip(lone, own, strict=True)) for own in product(*(t.between for t in lone)))
+    choices = (dict(zip(lone, sides, strict=True)) for sides in product(*(t.between for t in lone)))
     return min(filter(keeps_limits, choices), key=rank, default=None)
 
 

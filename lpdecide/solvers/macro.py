@@ -18,12 +18,17 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import f1_scores
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate
-from lpdecide.solvers.fractional import Solve, with_witnesses
+from lpdecide.solvers.fractional import with_witnesses
+from lpdecide.solvers.reduction import Reduction, Subsolver
 
 _MOST_STEPS = 30
 
 
-def best_macro_f1(problem: Problem, goal: Goal, solve: Solve) -> Answer:
+def _applies(problem: Problem, goal: Goal) -> bool:
+    return goal.objective.measure is not None and goal.objective.measure.kind == "macro_f1"
+
+
+def _by_frank_wolfe(problem: Problem, goal: Goal, inner: Subsolver) -> Answer:
     assert goal.objective.measure is not None
     scores = f1_scores(problem, goal.objective.measure)
     right = right_actions(problem.classes, problem.actions)
@@ -40,13 +45,17 @@ def best_macro_f1(problem: Problem, goal: Goal, solve: Solve) -> Answer:
         top, bottom = now[:, 0], np.where(now[:, 1] > 0, now[:, 1], np.inf)
         slopes = zip(scores, top / bottom, bottom, strict=True)
         loss = sum((f1 * q.denominator - q.numerator) / size for q, f1, size in slopes)
-        answer = solve(goal, formulate(problem, goal, [scores[0].spread(np.asarray(loss))]), None)
+        program = formulate(problem, goal, [scores[0].spread(np.asarray(loss))])
+        answer = inner.solve(goal, program, None)
         found.append((value(target := parts(answer.tally)), answer))
         moved = max((now + t * (target - now) for t in np.linspace(0, 1, 41)), key=value)
         if step and value(moved) <= value(now) + tol.OPTIMAL_INTEGRATED:
             break
         now = moved if step else target
-    answer = with_witnesses(problem, goal, solve, max(found, key=lambda pair: pair[0])[1])
+    answer = with_witnesses(problem, goal, inner.solve, max(found, key=lambda pair: pair[0])[1])
     return replace(
         answer, gap=None, proved=False, method="Frank-Wolfe steps", prices=(), relaxed=True
     )
+
+
+MACRO_F1 = Reduction(_applies, _by_frank_wolfe)

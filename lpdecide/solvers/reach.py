@@ -20,7 +20,6 @@ from lpdecide.lp.program import Program
 from lpdecide.lp.screening import SCREEN_FROM_ROWS
 from lpdecide.model.goal import Goal, Objective
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores
 from lpdecide.solvers.formulation import Written, formulate
 from lpdecide.util.arrays import Array
 from lpdecide.util.parallel import on_threads
@@ -33,16 +32,16 @@ _MOST_NUMBERS = 5_000_000
 class Reach:
     """Limits are named by their positions in the goal, and must be linear."""
 
-    def __init__(self, problem: Problem, goal: Goal, source: Scores) -> None:
+    def __init__(self, problem: Problem, goal: Goal) -> None:
         self.problem, self.goal = problem, goal
-        self.block = problem.features.block(source.sample()).distinct()
+        self.block = problem.features.block(problem.scores.sample()).distinct()
         self.written: Written = {}
 
     @staticmethod
     def of(problem: Problem, goal: Goal) -> Reach | None:
         """None where the rows are so few that a solve is quick, or so many that it screens them."""
         source = problem.source
-        if not (isinstance(source, Scores) and _FEWEST_ROWS <= source.rows < SCREEN_FROM_ROWS):
+        if not (source.has_columns and _FEWEST_ROWS <= source.rows < SCREEN_FROM_ROWS):
             return None
         if source.rows * max(problem.table.shape) > _MOST_NUMBERS:
             return None
@@ -50,7 +49,7 @@ class Reach:
             return None
         if goal.deterministic or goal.backend == "enumerate" or len(goal.limits) < _FEWEST_LIMITS:
             return None
-        return Reach(problem, goal, source)
+        return Reach(problem, goal)
 
     def _program(self, at: int, subset: Sequence[int]) -> Program:
         """For the best value of one limit's measure, under these limits."""

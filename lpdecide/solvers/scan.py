@@ -7,22 +7,21 @@ proves that no other t is better, unless the rule is as good as the best without
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
-from lpdecide.lp.outcome import NoRule
+from lpdecide.lp.outcome import NoRule, is_proved
 from lpdecide.model.goal import Goal, Objective
 from lpdecide.model.measures import Limit, Measure, Parity
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
 from lpdecide.solvers.answer import Answer
-
-Inner = Callable[[Goal], Answer]
+from lpdecide.solvers.reduction import Reduction, Subsolver
+from lpdecide.solvers.relaxation import bounded_by
 
 _GRID, _SECTIONS, _HALVINGS = 11, 14, 12
 # Counts on labels are noisy and slow to fit, so a finer scan would gain nothing there.
@@ -34,13 +33,17 @@ def needs_scan(measure: Measure) -> bool:
     return measure.is_parity and measure.is_fractional
 
 
-def scanned(problem: Problem, goal: Goal, inner: Inner) -> Answer:
+def _applies(problem: Problem, goal: Goal) -> bool:
+    return any(map(needs_scan, goal.measures))
+
+
+def _scanned(problem: Problem, goal: Goal, inner: Subsolver) -> Answer:
     """Several such limits get their floors in turn, each with the floors before it kept."""
     if (measure := goal.objective.measure) is not None and needs_scan(measure):
         return _bisected(problem, goal, measure, inner)
     plain = [at for at, limit in enumerate(goal.limits) if not needs_scan(limit.measure)]
     so_far = replace(goal, limits=tuple(goal.limits[at] for at in plain))
-    relaxed = answer = inner(so_far)
+    relaxed = answer = inner.fit(so_far)
     waiting = [limit for limit in goal.limits if needs_scan(limit.measure)]
     while broken := [
         x for x in waiting if not Quotient.of(problem, x.measure).meets(x, answer.tally)
@@ -53,13 +56,9 @@ def scanned(problem: Problem, goal: Goal, inner: Inner) -> Answer:
     answer = replace(answer, prices=tuple(prices) if answer.prices or not plain else ())
     if len(so_far.limits) == len(plain):
         return answer
-    bound, value = (objective_value(problem, goal, one.tally) or 0.0 for one in (relaxed, answer))
-    gap = None if relaxed.gap is None else abs(bound - value) + relaxed.gap
-    proved = relaxed.proved and abs(bound - value) <= tol.OPTIMAL * abs(bound)
     method = f"{answer.method}, in a scan of the groups' common level"
-    return replace(
-        answer, gap=gap, proved=proved, method=method, relaxed=True, slow=problem.is_learned
-    )
+    answer = replace(answer, method=method, relaxed=True, slow=problem.is_learned)
+    return bounded_by(problem, goal, answer, relaxed)
 
 
 def _band(problem: Problem, limit: Limit, floor: float) -> tuple[Limit, ...]:
@@ -72,9 +71,12 @@ def _band(problem: Problem, limit: Limit, floor: float) -> tuple[Limit, ...]:
 
 
 def _best_floor(
-    problem: Problem, goal: Goal, limit: Limit, free: Answer, inner: Inner, first: bool = False
+    problem: Problem, goal: Goal, limit: Limit, free: Answer, inner: Subsolver, first: bool = False
 ) -> tuple[Goal, Answer]:
-    """With ``first``, any floor will do that gives a rule."""
+    """The goal with the best floor's band among its limits, and its answer.
+
+    ``free`` is the answer without the limit. With ``first``, any floor will do that gives a rule.
+    """
     found: dict[float, tuple[Goal, Answer]] = {}
     losses: dict[float, float] = {}
     quotient = Quotient.of(problem, limit.measure)
@@ -83,7 +85,7 @@ def _best_floor(
         banded = replace(goal, limits=(*goal.limits, *_band(problem, limit, floor)))
         losses[floor] = np.inf
         try:
-            answer = inner(banded)
+            answer = inner.fit(banded)
         except (NoRule, SolverError):
             return
         value = objective_value(problem, goal, answer.tally)
@@ -112,11 +114,11 @@ def _best_floor(
     return found[min(found, key=losses.__getitem__)]
 
 
-def _bisected(problem: Problem, goal: Goal, measure: Measure, inner: Inner) -> Answer:
+def _bisected(problem: Problem, goal: Goal, measure: Measure, inner: Subsolver) -> Answer:
     """The tightest bound on the measure at which a scan finds a rule."""
     is_gap, quotient = measure.kind == "gap", Quotient.of(problem, measure)
     free = replace(goal, objective=Objective())
-    start = answer = inner(free)
+    start = answer = inner.fit(free)
     perfect = failed = 0.0 if is_gap else 1.0
     reached = quotient.value(start.tally)
     for step in range(_HALVINGS):
@@ -129,11 +131,14 @@ def _bisected(problem: Problem, goal: Goal, measure: Measure, inner: Inner) -> A
             reached = quotient.value(answer.tally)
         except NoRule:
             failed = bound
-        if reached is not None and abs(reached - perfect) <= tol.OPTIMAL:
+        if reached is not None and is_proved(abs(reached - perfect), 1.0):
             break
     if reached is None:
         raise NoRule(proved=False)
     gap, method = abs(reached - perfect), "scans of the groups' common level"
     return replace(
-        answer, gap=gap, proved=gap <= tol.OPTIMAL, method=method, prices=(), relaxed=True
+        answer, gap=gap, proved=is_proved(gap, 1.0), method=method, prices=(), relaxed=True
     )
+
+
+SCAN = Reduction(_applies, _scanned)

@@ -216,7 +216,7 @@ def test_with_many_rows_a_sample_is_modelled_and_every_row_is_counted(monkeypatc
     problem = sample_problem(30_000, 3, 0)
     whole = lpd.solve(problem, limits="miss(2) <= 5%")
     monkeypatch.setattr(priced, "WORKING_ROWS", 4_000)
-    assert 3_500 < len(priced.Priced(problem).sample) < 4_500
+    assert 3_500 < len(priced.PricedRules(problem).sample) < 4_500
     thinned = lpd.solve(problem, limits="miss(2) <= 5%")
     assert 0.049 < thinned.limits[0].value <= 0.05
     assert thinned.value == pytest.approx(whole.value, abs=0.004)

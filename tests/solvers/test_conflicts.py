@@ -2,7 +2,6 @@
 
 import itertools
 from fractions import Fraction
-from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from lpdecide.lp.elastic import Elastic
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal
 from lpdecide.solvers import conflict
-from lpdecide.solvers.exact import best_rule
+from lpdecide.solvers.exact import AllRules, rows_of
 from lpdecide.solvers.formulation import formulate
 from tests.benchmarks.measure import scores
 from tests.solvers.oracle import Limit, Rate
@@ -45,7 +44,7 @@ def test_a_small_clash_is_found_when_the_proof_names_a_larger_one():
     limits = [lpd.share(c) <= 0.2 for c in range(4)] + [lpd.share(3) >= 0.3]
     goal = Goal(limits=tuple(limits))
     proof = NoRule(prices=[1, 1, 1, 1, 0])
-    error = conflict.explained(problem, goal, partial(best_rule, problem), proof)
+    error = conflict.explained(problem, goal, AllRules(problem, rows_of(problem)).fit, proof)
     assert [clash.limit for clash in error.conflict] == limits[3:]
 
 

@@ -18,7 +18,7 @@ from lpdecide.learning.enough import rows_behind
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees import ranks, thresholds
 from lpdecide.learning.guarantees.refits import along_refits
-from lpdecide.learning.guarantees.setting import Refused, Setting
+from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused
 from lpdecide.learning.margins import cap_of
 from lpdecide.learning.sampling import (
     MOST_HELD_ROWS,
@@ -39,7 +39,7 @@ _MOST_LOOSENINGS = 6
 
 def guaranteed(whole: Learner, goal: Goal) -> Answer:
     if is_too_large(whole.problem):
-        some = Learner(on_some_rows(whole.problem, MOST_HELD_ROWS))
+        some = whole.on(on_some_rows(whole.problem, MOST_HELD_ROWS))
         return replace(guaranteed(some, goal), tested=None)
     problem = whole.problem
     _refuse_uncovered(problem, goal)
@@ -73,16 +73,16 @@ def _refuse_uncovered(problem: Problem, goal: Goal) -> None:
 
 
 def _attempt(whole: Learner, goal: Goal) -> Answer:
-    setting = Setting(whole.problem, goal)
+    setting = GuaranteeSetting(whole, goal)
     # Thresholds and ranks are among rows that all have a score.
-    is_scored = whole.problem.inputs.missing is None
-    if is_scored and (family := thresholds.family_for(setting)) is not None:
-        return thresholds.along(setting, family)
+    may_threshold = whole.has_thresholds(goal) and whole.problem.inputs.missing is None
+    if may_threshold and (rules := thresholds.rules_for(setting)) is not None:
+        return thresholds.along(setting, rules)
     try:
-        by_ranks = is_scored and ranks.applies(setting)
+        by_ranks = may_threshold and ranks.applies(setting)
         return ranks.by_ranks(setting) if by_ranks else along_refits(setting)
     except Refused:
-        if (answer := setting.diluted(whole.model, None, [], setting.sample)) is None:
+        if (answer := setting.diluted(whole.model(goal), None, [], setting.sample)) is None:
             raise
         return answer
 

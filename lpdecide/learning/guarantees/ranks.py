@@ -17,7 +17,8 @@ from scipy.special import betainc, betaincinv
 from lpdecide.core.steps import Steps
 from lpdecide.errors import LpdecideError
 from lpdecide.learning.curves import has_one_score
-from lpdecide.learning.guarantees.setting import Refused, Setting
+from lpdecide.learning.cutoff_family import ScoreCutoffs
+from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused
 from lpdecide.learning.margins import cap_of
 from lpdecide.learning.plain import events_of
 from lpdecide.learning.sampling import counts_of
@@ -43,7 +44,7 @@ class _Plan(NamedTuple):
     priced: Array
 
 
-def _outcome(setting: Setting) -> tuple[Array, int] | None:
+def _outcome(setting: GuaranteeSetting) -> tuple[Array, int] | None:
     """The classes that the rate is among, and the action that it counts, if it is that simple."""
     event, given = events_of(setting.problem, setting.goal.limits[0].measure)
     classes, actions = given.any(axis=1), event.any(axis=0)
@@ -51,7 +52,7 @@ def _outcome(setting: Setting) -> tuple[Array, int] | None:
     return (np.asarray(classes), int(actions.argmax())) if is_simple else None
 
 
-def applies(setting: Setting) -> bool:
+def applies(setting: GuaranteeSetting) -> bool:
     problem, goal = setting.problem, setting.goal
     if len(goal.limits) != 1 or not setting.tests or goal.deterministic:
         return False
@@ -74,8 +75,8 @@ class RateLaws:
         """A lower bound, by cells of the least rate x, on P(no rate is over  slope x + room)."""
         highest = np.searchsorted(self.grid, slope * self.grid[:-1] + room, "right") - 1
         from_start, from_end = (
-            (self.below[:, highest] - own).clip(0).prod(axis=0)
-            for own in (self.below[:, :-1], self.below[:, 1:])
+            (self.below[:, highest] - below).clip(0).prod(axis=0)
+            for below in (self.below[:, :-1], self.below[:, 1:])
         )
         return float((from_start - from_end).sum())
 
@@ -96,7 +97,7 @@ def _most_weight(limit: Limit, laws: RateLaws, constant_rate: float, level: floa
     return weight
 
 
-def by_ranks(setting: Setting) -> Answer:
+def by_ranks(setting: GuaranteeSetting) -> Answer:
     problem, (limit,), (first, rest) = (
         setting.problem,
         setting.goal.limits,
@@ -105,11 +106,12 @@ def by_ranks(setting: Setting) -> Answer:
     outcome, learner = _outcome(setting), setting.learner(first)
     assert outcome is not None
     classes, action = outcome
+    hull = ScoreCutoffs.on_hull(learner.workspace)
     given = rest[classes[rest.labels]]
     members = rows_by_value(problem.features.stratum(given), problem.features.strata)
-    rows = np.array([counts_of(given)[own].sum() for own in members]).round()
+    rows = np.array([counts_of(given)[member].sum() for member in members]).round()
     plans, rising = [], 0.0
-    for used in _USED if rows.all() and len(learner.curves.strata) == len(rows) else ():
+    for used in _USED if rows.all() and len(hull.curves.strata) == len(rows) else ():
         cap = used * cap_of(limit)
         with suppress(NoRule, LpdecideError):
             found = learner.fit(
@@ -139,14 +141,16 @@ def by_ranks(setting: Setting) -> Answer:
             break
     if not plans:
         raise Refused(limit)
-    plan, sign = min(plans, key=lambda plan: plan.loss), learner.curves.sign
+    plan, sign = min(plans, key=lambda plan: plan.loss), hull.curves.sign
     scores, steps = sign * only_score(given), []
-    for own, rank in zip(members, plan.ranks, strict=True):
+    for member, rank in zip(members, plan.ranks, strict=True):
         steps.append(
-            _at_rank(scores[own], counts_of(given)[own], rank, rising >= 0, action, setting.random)
+            _at_rank(
+                scores[member], counts_of(given)[member], rank, rising >= 0, action, setting.random
+            )
         )
-    rule = learner.hull.rule(steps, plan.priced)
-    rule = setting.mixed(learner.hull, rule, np.eye(2)[plan.constant], plan.weight)
+    rule = hull.rule(steps, plan.priced)
+    rule = setting.mixed(hull, rule, np.eye(2)[plan.constant], plan.weight)
     return setting.answer(rule, rest, "thresholds by rank in each group", plan.weight)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpdecide.errors import LpdecideError
 from lpdecide.learning.guarantees.bounds import Drawn, LimitBounds
-from lpdecide.learning.guarantees.setting import Refused, Setting, walk
+from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused, walk
 from lpdecide.learning.margins import cap_of
 from lpdecide.learning.sampling import counts_of
 from lpdecide.lp.outcome import NoRule
@@ -21,24 +21,24 @@ from lpdecide.util.arrays import Array
 _SHAPING_SHARE = 1 / 3
 # Each limit is tightened by these multiples of the room that its test needs, safest first. The
 # shaping rows may be harder than the source, so the last are looser than the limit.
-_CAUTIONS = (3.5, 3.0, 2.5, 2.15, 1.85, 1.6, 1.4, 1.2, 1.0, 0.8, 0.6, 0.4, 0.2, 0.0, -0.3, -0.6)
+_MARGINS = (3.5, 3.0, 2.5, 2.15, 1.85, 1.6, 1.4, 1.2, 1.0, 0.8, 0.6, 0.4, 0.2, 0.0, -0.3, -0.6)
 
 
-def _tightened(limit: Limit, room: float, caution: float) -> Limit:
+def _tightened(limit: Limit, room: float, margin: float) -> Limit:
     """A cap shrinks by a factor, so that it stays above 0."""
     if not limit.measure.is_rate and (limit.sense == ">=" or limit.bound <= 0):
         is_gap = limit.measure.kind == "gap"
         return (
             limit
             if is_gap
-            else limit.at(limit.bound + (room if limit.sense == ">=" else -room) * caution)
+            else limit.at(limit.bound + (room if limit.sense == ">=" else -room) * margin)
         )
-    cap = cap_of(limit) and cap_of(limit) * (1 + room / cap_of(limit)) ** -caution
+    cap = cap_of(limit) and cap_of(limit) * (1 + room / cap_of(limit)) ** -margin
     cap = min(cap, 1) if limit.measure.is_rate else cap
     return limit.at(cap if limit.sense == "<=" else 1 - cap)
 
 
-def along_refits(setting: Setting) -> Answer:
+def along_refits(setting: GuaranteeSetting) -> Answer:
     first, rest = setting.split(_SHAPING_SHARE)
     learner, tests, limits = setting.learner(first), setting.tests, setting.goal.limits
     fewer = np.sqrt(counts_of(first).sum() / counts_of(rest).sum())
@@ -63,9 +63,11 @@ def along_refits(setting: Setting) -> Answer:
 
     @cache
     def fitted(at: int) -> Answer | None:
-        own = [_tightened(x, rooms[id(x)], _CAUTIONS[at]) if id(x) in rooms else x for x in limits]
+        tighter = [
+            _tightened(x, rooms[id(x)], _MARGINS[at]) if id(x) in rooms else x for x in limits
+        ]
         with suppress(NoRule, LpdecideError):
-            answer = learner.fit(setting.on_average(own))
+            answer = learner.fit(setting.on_average(tighter))
             # A plain rule keeps a cap of 0 on its own rows alone.
             return None if answer.relaxed and len(tests) < len(limits) else answer
         return None
@@ -76,9 +78,9 @@ def along_refits(setting: Setting) -> Answer:
         answer = fitted(at)
         return answer is not None and all(np.greater_equal(*slacks(answer, x)) for x in ratios)
 
-    count, tried = len(_CAUTIONS), {}
+    count, tried = len(_MARGINS), {}
     start = next(filter(is_promising, range(count)), None)
-    start = next(filter(fitted, range(_CAUTIONS.index(1), count)), None) if start is None else start
+    start = next(filter(fitted, range(_MARGINS.index(1), count)), None) if start is None else start
     if start is None:
         raise Refused(limits[0])
 
@@ -96,7 +98,8 @@ def along_refits(setting: Setting) -> Answer:
         answers = (setting.answer(tried[at][0].rule, rest, method) for at in passed)
         return min(answers, key=lambda answer: setting.loss(answer.tally))
     safest, ends = tried[start]
-    if not safest.relaxed and (answer := setting.diluted(learner.model, safest.rule, ends, rest)):
+    model = learner.model(setting.goal)
+    if not safest.relaxed and (answer := setting.diluted(model, safest.rule, ends, rest)):
         return answer
     raise _furthest(tests, ends)
 

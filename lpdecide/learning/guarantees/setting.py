@@ -6,9 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linprog
 
-from lpdecide.learning.candidates import Mixer
+from lpdecide.learning.candidates import MixableFamily
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.bounds import LimitBounds
 from lpdecide.learning.margins import cap_of, needs_truth
@@ -19,6 +18,7 @@ from lpdecide.learning.sampling import (
     on_rows,
     part_of,
 )
+from lpdecide.lp.backends import minimiser
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import AVERAGE, Goal
 from lpdecide.model.measures import Limit
@@ -59,11 +59,12 @@ def walk(
     return passed
 
 
-class Setting:
+class GuaranteeSetting:
     """One guarantee to be given. ``tests`` leaves out the limits that hold for any rows."""
 
-    def __init__(self, problem: Problem, goal: Goal) -> None:
+    def __init__(self, whole: Learner, goal: Goal) -> None:
         assert goal.guarantee is not None
+        self.whole, problem = whole, whole.problem
         self.problem, self.goal, self.risk = problem, goal, 1 - goal.guarantee
         self.sample = in_order(problem, problem.scores.sample())
         self.random = generator_of(problem, self.sample)
@@ -85,7 +86,7 @@ class Setting:
         return part_of(self.sample, shaping), part_of(self.sample, 1 - shaping)
 
     def learner(self, rows: Sample) -> Learner:
-        return Learner(on_rows(self.problem, rows))
+        return self.whole.on(on_rows(self.problem, rows))
 
     def loss(self, tally: Array, problem: Problem | None = None) -> float:
         value = objective_value(problem or self.problem, self.goal, tally)
@@ -137,16 +138,12 @@ class Setting:
                     *(excess if test.limit.sense == "<=" else -excess) / (np.ptp(test.span) or 1)
                 ]
         matrix = np.column_stack([np.reshape(rows, (-1, actions)), np.ones(len(rows))])
-        bounds = [*[(0, 1)] * actions, (-1, 1)]
-        found = linprog(
-            -np.eye(actions + 1)[-1],
-            matrix,
-            np.zeros(len(rows)),
-            [[*np.ones(actions), 0]],
-            [1],
-            bounds,
-        )
-        return found.x[:-1].clip(0) / found.x[:-1].clip(0).sum()
+        # The variables are the actions' probabilities, and then the room, which is maximised.
+        is_room = np.eye(actions + 1)[-1]
+        capped, equal = (matrix, np.zeros(len(rows))), (1 - is_room[None], np.ones(1))
+        found = minimiser(-is_room, capped, equal, low=-is_room, high=1.0)
+        mixture = np.ones(actions) if found is None else found[:-1].clip(0)
+        return mixture / mixture.sum()
 
     def _blended(
         self, test: LimitBounds, ends: Array | None, mixture: Array, weight: float
@@ -157,22 +154,22 @@ class Setting:
         return constant if ends is None else weight * ends + (1 - weight) * constant
 
     def diluted(
-        self, model: Mixer, rule: Rule | None, ends: Sequence[Array], tested: Sample
+        self, model: MixableFamily, rule: Rule | None, ends: Sequence[Array], tested: Sample
     ) -> Answer | None:
-        """The most of a rule with these bounds that may be mixed with a safe constant one."""
+        """Mix a rule whose measures lie in ``ends`` with just enough of a safe constant one."""
         options = []
         for mixture in self.safe_mixtures():
             weight, too_much = 0.0, 1.0
             for _ in range(0 if rule is None or self.goal.deterministic else _HALVINGS):
                 middle = (weight + too_much) / 2
                 pairs = zip(self.tests, ends, strict=True)
-                holds = all(t.holds(self._blended(t, own, mixture, middle)) for t, own in pairs)
+                holds = all(t.holds(self._blended(t, end, mixture, middle)) for t, end in pairs)
                 weight, too_much = (middle, too_much) if holds else (weight, middle)
             mixed = self.mixed(model, rule, mixture, weight)
             options.append(self.answer(mixed, tested, "a rule mixed with a constant one", weight))
         return min(options, key=lambda answer: self.loss(answer.tally), default=None)
 
-    def mixed(self, model: Mixer, rule: Rule | None, mixture: Array, weight: float) -> Rule:
+    def mixed(self, model: MixableFamily, rule: Rule | None, mixture: Array, weight: float) -> Rule:
         parts = [
             (model.constant(a), (1 - weight) * mixture[a]) for a in np.flatnonzero(mixture).tolist()
         ]

@@ -1,6 +1,6 @@
 """One limit on a share of rows, held by one threshold on the scores as they are given.
 
-No label shapes the family of thresholds, so nearly every row can test it.
+No label shapes these thresholds, so nearly every row can test them.
 """
 
 from __future__ import annotations
@@ -11,9 +11,16 @@ import numpy as np
 
 from lpdecide.errors import SolverError
 from lpdecide.learning.guarantees.bounds import Drawn
-from lpdecide.learning.guarantees.setting import Refused, Setting, walk
+from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused, walk
 from lpdecide.learning.margins import cap_of
-from lpdecide.learning.plain import Family, Plain, Sweep, charged, events_of, for_rate
+from lpdecide.learning.plain import (
+    PlainThresholds,
+    ThresholdPath,
+    ThresholdRules,
+    charged,
+    events_of,
+    for_rate,
+)
 from lpdecide.learning.sampling import counts_of
 from lpdecide.model.sample import Sample
 from lpdecide.results.intervals import binomial_bounds
@@ -26,14 +33,14 @@ _ENOUGH_TO_CALIBRATE = 5_000
 _GRID_SHARE, _MOST_THRESHOLDS, _STARTS = 0.1, 400, 3
 
 
-def _events(setting: Setting) -> tuple[Array, Array]:
+def _events(setting: GuaranteeSetting) -> tuple[Array, Array]:
     """The harmful pairs of a class and an action, and those that they are counted among."""
     (limit,) = setting.goal.limits
     event, given = events_of(setting.problem, limit.measure)
     return event if limit.sense == "<=" else given & ~event, given
 
 
-def family_for(setting: Setting) -> Family | None:
+def rules_for(setting: GuaranteeSetting) -> ThresholdRules | None:
     problem, goal = setting.problem, setting.goal
     if len(goal.limits) != 1 or not setting.tests or problem.features.axes or problem.inputs.raw:
         return None
@@ -52,28 +59,31 @@ def family_for(setting: Setting) -> Family | None:
     return charged(problem, goal, bad)
 
 
-def along(setting: Setting, family: Family) -> Answer:
+def along(setting: GuaranteeSetting, rules: ThresholdRules) -> Answer:
     is_ratio = setting.tests[0].measure.is_fractional
-    return (_on_grid if is_ratio else _by_order_statistic)(setting, family)
+    return (_on_grid if is_ratio else _by_order_statistic)(setting, rules)
 
 
-def _counted(setting: Setting, family: Family, rows: Sample) -> tuple[Sweep, Array, Array, Array]:
-    """For each threshold that parts the rows: harmful events, trials, and the objective."""
+def _counted(
+    setting: GuaranteeSetting, rules: ThresholdRules, rows: Sample
+) -> tuple[ThresholdPath, Array, Array, Array]:
+    """For each threshold that parts the rows: harmful events, the rows that they are counted
+    among, and the objective."""
     problem, counts = setting.problem, counts_of(rows)
-    sweep = family.swept(problem.features.block(rows))
-    bad, given = (sweep.totals(table[rows.labels].T * counts) for table in _events(setting))
+    path = rules.path(problem.features.block(rows))
+    bad, given = (path.totals(table[rows.labels].T * counts) for table in _events(setting))
     program = formulate(problem, setting.on_average([]))
-    return sweep, bad, given, program.value(sweep.activities(program, problem.features.truth(rows)))
+    return path, bad, given, program.value(path.activities(program, problem.features.truth(rows)))
 
 
-def _by_order_statistic(setting: Setting, family: Family) -> Answer:
+def _by_order_statistic(setting: GuaranteeSetting, rules: ThresholdRules) -> Answer:
     """Harmful events only grow as the charge falls, so the rules that pass come first."""
-    (test,), rows, plain = setting.tests, setting.sample, Plain(setting.problem)
-    sweep, bad, given, losses = _counted(setting, family, rows)
+    (test,), rows, plain = setting.tests, setting.sample, PlainThresholds(setting.problem)
+    path, bad, given, losses = _counted(setting, rules, rows)
     levels = np.unique(bad)
     passing = levels[binomial_bounds(levels, given[0], setting.risk)[1] <= cap_of(test.limit)]
     safe = np.flatnonzero(bad <= passing.max(initial=0))
-    rule = plain.rule(sweep.choice(safe[losses[safe].argmin()]))
+    rule = plain.rule(path.choice(safe[losses[safe].argmin()]))
     drawn = Drawn.of(rows, rule.shares(rows), setting.random)
     if test.holds(ends := test.ends(drawn, drawn, setting.risk)):
         return setting.answer(rule, rows, "the boldest threshold that the order of the rows allows")
@@ -82,17 +92,17 @@ def _by_order_statistic(setting: Setting, family: Family) -> Answer:
     return answer
 
 
-def _on_grid(setting: Setting, family: Family) -> Answer:
+def _on_grid(setting: GuaranteeSetting, rules: ThresholdRules) -> Answer:
     """A ratio need not grow as the threshold falls, and is ill measured on few rows.
 
     So a few rows fix a grid of thresholds, which is walked from several starts.
     """
     (test,), (first, rows) = setting.tests, setting.split(_GRID_SHARE)
     cap, more = cap_of(test.limit), counts_of(rows).sum() / counts_of(first).sum()
-    pilot, pilot_bad, pilot_given, _ = _counted(setting, family, first)
+    pilot, pilot_bad, pilot_given, _ = _counted(setting, rules, first)
     picks = np.unique(np.linspace(1, len(pilot_bad) - 1, _MOST_THRESHOLDS).astype(int))
-    sweep, *counted = _counted(setting, family, rows)
-    bad, given, losses = (own[sweep.under(pilot.charges[picks])] for own in counted)
+    path, *counted = _counted(setting, rules, rows)
+    bad, given, losses = (totals[path.under(pilot.charges[picks])] for totals in counted)
     # The first start has a few more rows than a rule without events needs; the last about half of
     # what the limit seems to allow.
     least = 1.5 * math.log(_STARTS / setting.risk) / max(cap, 1e-9)
@@ -110,7 +120,7 @@ def _on_grid(setting: Setting, family: Family) -> Answer:
         needed = float(highest(slice(None), setting.risk / _STARTS)[starts].min())
         raise Refused(test.limit, needed if test.limit.sense == "<=" else 1 - needed)
     best = min(passed, key=losses.__getitem__)
-    rule = Plain(setting.problem).rule(pilot.choice(picks[best]))
+    rule = PlainThresholds(setting.problem).rule(pilot.choice(picks[best]))
     drawn = Drawn.of(rows, rule.shares(rows), setting.random)
     if not test.holds(test.ends(drawn, drawn, setting.risk)):
         raise SolverError("the answer could not be certified (the rule failed its own test)")

@@ -1,15 +1,14 @@
-"""The best rule for densities, with its figures taken from the densities themselves."""
+"""The family of all rules on densities, with figures taken from the densities themselves."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import Any
 
-from lpdecide import tolerances as tol
 from lpdecide.densities.line import Line
 from lpdecide.errors import SolverError
 from lpdecide.lp.backends import Settings
-from lpdecide.lp.outcome import NoRule
+from lpdecide.lp.outcome import NoRule, is_proved
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.objectives import objective_value
@@ -18,16 +17,16 @@ from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.solvers.answer import Answer
-from lpdecide.solvers.densities.grid import Cells, Found
-from lpdecide.solvers.densities.sampled import Sampled
+from lpdecide.solvers.densities.grid import IntegratedRule, LinePartition
+from lpdecide.solvers.densities.sampled import SamplePoints
+from lpdecide.solvers.family import Family
 from lpdecide.solvers.formulation import formulate
-from lpdecide.solvers.loops import best
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import figure, printable
+from lpdecide.util.text import printable
 
 
-class DensitySolver:
-    """Holds the grid, which grows finer with each program that is solved on it."""
+class DensityRules(Family):
+    """Every rule on densities. Programs are solved on a ``grid`` of cells or of sample points."""
 
     def __init__(self, problem: Problem) -> None:
         source: Any = problem.source
@@ -38,23 +37,23 @@ class DensitySolver:
             if source.is_discrete
             else "intervals"
         )
-        self.problem = problem
+        super().__init__(problem)
         self.reader = NumberReader(problem.classes, problem.stated_prior, kind, source)
-        self.grid: Cells | Sampled
+        self.grid: LinePartition | SamplePoints
         if kind != "normal":
-            self.grid = Cells(source)
+            self.grid = LinePartition(source)
         elif len(problem.classes) == 2 and source.specs[0] != source.specs[1]:
             # With two classes the likelihood ratio says all that the features do.
-            self.grid = Cells(source.ratio_line(source))
+            self.grid = LinePartition(source.ratio_line(source))
         else:
-            self.grid = Sampled(self.reader)
+            self.grid = SamplePoints(self.reader)
 
     def fit(self, goal: Goal, start: Array | None = None) -> Answer:
         measure = goal.objective.measure
         if measure is None or not measure.is_fractional:
-            return best(self.problem, goal, self._solved)
+            return super().fit(goal)
         try:
-            answer = best(self.problem, goal, self._solved)
+            answer = super().fit(goal)
         except SolverError as error:
             raise SolverError(
                 f"{error}; far out in a tail {printable(measure)} may improve for ever as the rule "
@@ -63,35 +62,24 @@ class DensitySolver:
         # A ratio's gap grows as its denominator shrinks, but no rate goes beyond 0 or 1.
         value = objective_value(self.problem, goal, answer.tally) or 0.0
         gap = min(answer.gap or 0.0, 1 - value if goal.objective.kind == "maximize" else value)
-        allowed = tol.SAMPLED if isinstance(self.grid, Sampled) else tol.OPTIMAL_INTEGRATED
-        return replace(answer, gap=gap, proved=gap <= allowed)
+        return replace(answer, gap=gap, proved=is_proved(gap, 1.0, self.grid.accuracy))
 
-    def _solved(self, goal: Goal, program: Program, start: Array | None) -> Answer:
+    def best(self, goal: Goal, program: Program, start: Array | None) -> Answer:
         settings = Settings(goal.backend, time_limit=goal.time_limit)
         form, proof, error = self._drawing(goal, program, settings)
         if goal.deterministic and self.reader.kind == "counts" and (form.steps[0].matrix % 1).any():
-            assert isinstance(self.grid, Cells)
+            assert isinstance(self.grid, LinePartition)
             form, proof, error = self.grid.solve_integer(program, settings, proof.duals)
-        notes = [f"The rates are integrated to within {figure(error, 1)}."] if error else []
-        if isinstance(self.grid, Sampled):
-            margin = " Each limit is met by more than its own error." if goal.limits else ""
-            notes = [
-                f"The rates are sampled, each to within {figure(error, 1)} (99% sure).{margin}"
-            ]
         rule = Rule(
             RuleSpec.of(self.problem, goal), program.level(proof.duals).loss, self.reader, form
         )
-        return Answer(
-            **vars(proof),
-            rule=rule,
-            error=error,
-            slow=isinstance(self.grid, Sampled),
-            notes=tuple(notes),
-        )
+        notes = self.grid.notes(error, bool(goal.limits))
+        return Answer(**vars(proof), rule=rule, error=error, slow=self.grid.is_sampled, notes=notes)
 
-    def _drawing(self, goal: Goal, program: Program, settings: Settings) -> Found:
-        """Limits that clash on a grid may hold on the densities, so the clash is tested on those.
+    def _drawing(self, goal: Goal, program: Program, settings: Settings) -> IntegratedRule:
+        """The best rule that may draw.
 
+        Limits that clash on a grid may hold on the densities, so the clash is tested on those.
         The last limit is made as slack as the others allow. Either even that is not enough, which
         is the proof, or the grid has been refined on the way to where the limits can be met.
         """
@@ -110,7 +98,7 @@ class DensitySolver:
             looser, formulate(self.problem, looser, [table]), settings
         )
         doubt = slackest.gap or 0.0
-        if isinstance(self.grid, Sampled):
+        if self.grid.is_sampled:
             doubt += error * abs(table).max(axis=1).sum()
         if (table * slackest.tally).sum() - doubt > term.bound:
             raise NoRule

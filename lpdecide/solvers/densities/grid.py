@@ -23,7 +23,7 @@ from lpdecide.lp import certificate
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.integer import solve_integer
 from lpdecide.lp.linear import solve_linear
-from lpdecide.lp.outcome import NoRule, Proof
+from lpdecide.lp.outcome import NoRule, Proof, is_proved
 from lpdecide.lp.program import Program
 from lpdecide.rules.forms import StepFunction
 from lpdecide.solvers.densities.dual_search import priced_levels, tightened
@@ -35,12 +35,13 @@ from lpdecide.solvers.densities.purification import (
 )
 from lpdecide.solvers.densities.regions import Survey, allowed_by, subdivided
 from lpdecide.util.arrays import Array
+from lpdecide.util.text import figure
 
 _MOST_ROUNDS = 8
 _PARTS = 16
 
 
-class Found(NamedTuple):
+class IntegratedRule(NamedTuple):
     """A rule's form with its proof on the densities. Each rate may be off by ``error``."""
 
     form: Any
@@ -66,14 +67,16 @@ def known_prices(program: Program, proof: Proof, most: float) -> tuple[float | N
     )
 
 
-class Cells:
+class LinePartition:
     """A partition of the line. It grows finer with each program that is solved on it."""
+
+    accuracy, is_sampled = tol.OPTIMAL_INTEGRATED, False
 
     def __init__(self, line: Line) -> None:
         self.line, self.survey = line, Survey(line)
         self.edges = np.union1d(line.knots, self.survey.gaps())
 
-    def solve(self, program: Program, settings: Settings, deterministic: bool) -> Found:
+    def solve(self, program: Program, settings: Settings, deterministic: bool) -> IntegratedRule:
         """The best rule. `NoRule` says only that there is none on the present cells."""
         best, seen = None, np.array([np.nan])
         if len(program.offset) == 1:
@@ -106,7 +109,7 @@ class Cells:
             raise SolverError("the answer could not be certified (the rule broke a limit)")
         return best
 
-    def solve_integer(self, program: Program, settings: Settings, duals: Array) -> Found:
+    def solve_integer(self, program: Program, settings: Settings, duals: Array) -> IntegratedRule:
         """The best rule for counts that never draws, given the duals of the best one that may."""
         cuts, masses = self._table(merge=False)
         # A cell of several counts is not split, so its mass limits what the table can prove.
@@ -124,6 +127,9 @@ class Cells:
                     return found._replace(proof=replace(found.proof, gap=gap, proved=True))
                 return found
         raise SolverError("the answer could not be certified (the rule broke a limit)")
+
+    def notes(self, error: float, has_limits: bool) -> tuple[str, ...]:
+        return (f"The rates are integrated to within {figure(error, 1)}.",) if error else ()
 
     def _least(self, program: Program, duals: Array) -> Steps:
         return self.survey.regions(priced_levels(program, duals))
@@ -158,7 +164,7 @@ class Cells:
         shares, proof = solve(replace(program, unshifted=scale), cells, settings)
         return Steps(cuts, shares.T), proof
 
-    def _by_duals(self, program: Program, table: Proof) -> Found | None:
+    def _by_duals(self, program: Program, table: Proof) -> IntegratedRule | None:
         """The rule of least Lagrangian cost, if at some nearby duals it is optimal."""
         duals = tightened(program, table.duals, lambda y: self.line.tally(self._least(program, y)))
         least = self._least(program, duals)
@@ -177,7 +183,7 @@ class Cells:
     def _followed(
         self, program: Program, plain: Steps, masses: Array, least: Steps, levels: Sequence[Level]
     ) -> Steps:
-        """The table's rule, but by the duals on cells too light for the solver to tell.
+        """The table's rule, except that cells too light for the solver follow the duals.
 
         Where ``levels`` leave a tie, the table may have needed its choice for a limit.
         """
@@ -220,7 +226,7 @@ class Cells:
 
     def _checked(
         self, program: Program, steps: Steps, duals: Array, least: Steps, table: Proof | None
-    ) -> Found | None:
+    ) -> IntegratedRule | None:
         """The rule with its proof, if on the densities themselves it meets the limits."""
         steps = steps.merged()
         tally, loss = self.line.tally(steps), regrets(program.lagrangian(duals))
@@ -231,7 +237,7 @@ class Cells:
         gap += float(self.line.error(np.union1d(steps.cuts, least.cuts)) @ loss[0].max(axis=1))
         if certificate.is_perfect(program, tally):
             gap = 0.0
-        proved = gap <= tol.OPTIMAL_INTEGRATED * objective_range(program)
+        proved = is_proved(gap, objective_range(program), self.accuracy)
         proof = Proof(tally, gap, proved, "argmax", "the least expected loss", duals)
         if table is not None:
             bounded = np.isfinite(self.line.supports).all()
@@ -239,4 +245,6 @@ class Cells:
             how = table.backend, f"{table.method} on cells"
             proof = Proof(tally, gap, proved, *how, duals, prices, table.path, table.relaxed)
             proof = replace(proof, kinked=table.kinked, tied=table.tied)
-        return Found(StepFunction((steps,)), proof, float(self.line.error(steps.cuts).max()))
+        return IntegratedRule(
+            StepFunction((steps,)), proof, float(self.line.error(steps.cuts).max())
+        )

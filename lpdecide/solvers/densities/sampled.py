@@ -16,23 +16,28 @@ from lpdecide.errors import SolverError
 from lpdecide.lp import certificate
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.linear import solve_linear
-from lpdecide.lp.outcome import NoRule, Proof
+from lpdecide.lp.outcome import NoRule, Proof, is_proved
 from lpdecide.lp.program import Program
 from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.forms import Mixture
 from lpdecide.solvers.densities.dual_search import priced_levels
-from lpdecide.solvers.densities.grid import Found, known_prices, objective_range
+from lpdecide.solvers.densities.grid import IntegratedRule, known_prices, objective_range
 from lpdecide.util.arrays import Array
+from lpdecide.util.text import figure
 
 _SAMPLE_NUMBERS = 2**20
 _MOST_ROUNDS = 5
 
 
-class Sampled:
+class SamplePoints:
+    """Points drawn from the classes' densities, as the rows of a program."""
+
+    accuracy, is_sampled = tol.SAMPLED, True
+
     def __init__(self, reader: NumberReader) -> None:
         self.reader, self.normals = reader, reader.source
 
-    def solve(self, program: Program, settings: Settings, deterministic: bool) -> Found:
+    def solve(self, program: Program, settings: Settings, deterministic: bool) -> IntegratedRule:
         """A rule that meets each limit by its integration error. `NoRule` proves nothing."""
         if len(program.offset) == 1:
             # The rule is the least loss at every point. Only its figures are estimates.
@@ -40,7 +45,7 @@ class Sampled:
             proof = Proof(
                 repeats.mean(axis=0)[None], 0.0, True, "argmax", "the least expected loss"
             )
-            return Found(form, proof, float(sampling_error(repeats).max()))
+            return IntegratedRule(form, proof, float(sampling_error(repeats).max()))
         first, best, duals = len(program.objective), None, None
         bounds = np.array([term.bound for term in program.limits])
         shift = np.zeros(len(program.offset))
@@ -64,11 +69,11 @@ class Sampled:
                     duals[first:] @ error[first:] + (error[:first].max() if first > 1 else 0)
                 )
                 if best is None or gap < (best.proof.gap or 0):
-                    proved = gap <= tol.SAMPLED * objective_range(program)
+                    proved = is_proved(gap, objective_range(program), self.accuracy)
                     how = proof.backend, f"{proof.method} on sample points"
                     prices = known_prices(program, proof, 0.0)
                     checked = Proof(tally, gap, proved, *how, duals, prices, proof.path)
-                    best = Found(form, checked, float(sampling_error(repeats).max()))
+                    best = IntegratedRule(form, checked, float(sampling_error(repeats).max()))
                 if best.proof.proved or count:
                     break
             shift = activity - program.activity(proof.tally)
@@ -79,6 +84,10 @@ class Sampled:
                 "more than the integration error); loosen them a little, or let the rule draw"
             )
         return best
+
+    def notes(self, error: float, has_limits: bool) -> tuple[str, ...]:
+        margin = " Each limit is met by more than its own error." if has_limits else ""
+        return (f"The rates are sampled, each to within {figure(error, 1)} (99% sure).{margin}",)
 
     def _integrated(self, argmin: Argmin) -> tuple[Mixture, Array]:
         form = Mixture.single(argmin)
@@ -96,8 +105,8 @@ class Sampled:
 
 def _shifted(program: Program, shift: Array) -> Program:
     """The program with ``shift`` added to its activity. Its limits are checked on the densities."""
-    (objective, own), *parts = program.split(shift)
-    if len(own) > 1:
-        objective = replace(objective, offset=objective.offset + own)
+    (objective, offsets), *parts = program.split(shift)
+    if len(offsets) > 1:
+        objective = replace(objective, offset=objective.offset + offsets)
     limits = (t if t.is_zero_cap else replace(t, bound=t.bound - by[0]) for t, by in parts)
     return replace(program, objective=objective, limits=tuple(limits), meets=lambda _: True)
