@@ -6,7 +6,7 @@
 LIMIT = 1e-9
 # A rule is optimal if it is within this share of its value, or of its distance from perfection.
 OPTIMAL = 1e-9
-# On densities the gap holds the error of integration too, so it is set beside the whole range.
+# On densities the gap holds the error of integration too, so it is judged against the whole range.
 OPTIMAL_INTEGRATED = 1e-7
 # Rates that are estimated from sample points are brought to within this much.
 SAMPLED = 1e-4
@@ -36,7 +36,7 @@ TINY = 1e-300
 TIE = 1e-10
 # Rounding in the duals may widen a tie up to this, and no further.
 WIDEST_TIE = 1e-6
-# A priced loss this small beside the terms that it is the sum of is a tie that rounding blurred.
+# A priced loss that is this small beside its terms is a tie that rounding has blurred.
 CANCELLED = 1e-11
 # One this small is too inexact to place a threshold.
 NEARLY_CANCELLED = 1e-6
@@ -45,7 +45,7 @@ SPECK = 1e-11
 
 # --- Linear programs
 
-# HiGHS's own, which are absolute. It drops the entries of a matrix that are below the last.
+# HiGHS's tolerances, which are absolute. It drops matrix entries below HIGHS_SMALLEST.
 HIGHS_FEASIBLE = 1e-10
 HIGHS_INTEGRAL = 1e-9
 HIGHS_SMALLEST = 1e-12
@@ -57,13 +57,14 @@ CONVEXITY = 1e-6
 PRICE_STEP = 1e-7
 # Cutting planes hold a limit across priors only to within LIMIT, which would blur so short a step.
 RANGED_PRICE_STEP = 1e-5
-# Dinkelbach's method ends by trying a target this much bolder, which is just beyond OPTIMAL.
+# Dinkelbach's method ends by trying to beat its ratio by this share, which is just beyond OPTIMAL.
 BOLDER = 5e-9
 
 # --- Densities
 
-# Likelihood ratios closer than this are one to the LP, and costs closer than the next tie there.
+# Neighbouring cells whose likelihood ratios are closer than this are merged for the LP.
 FLAT = 1e-9
+# In such a cell, costs that are closer than this tie.
 CELL_TIE = 1e-8
 # An interval with this share of the tails beside it is nearly lost in their rounding.
 SLIVER = 1e-6

@@ -43,13 +43,13 @@ class Marginal(Protocol):
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Far tails overflow and underflow as a matter of course."""
+    """Silence floating-point warnings, since far tails routinely overflow and underflow."""
     with np.errstate(all="ignore"):
         yield
 
 
 def both_tails(small: Array, upper: Array) -> tuple[Array, Array]:
-    """The probabilities below and above, from the one above where ``upper`` and else below."""
+    """Both tails, given the upper one where ``upper`` holds and the lower one elsewhere."""
     return np.where(upper, 1 - small, small), np.where(upper, small, 1 - small)
 
 
@@ -192,7 +192,7 @@ class Integrated:
         """The integral, its error, and the points at which the range was cut."""
         from scipy.integrate import quad
 
-        # An endless range is integrated in units of its finite end, which suits a heavy tail.
+        # An infinite range is integrated in units of its finite end, which suits a heavy tail.
         endless = np.isinf([low, high]).any()
         unit = max(min(abs(low), abs(high)), 1.0) if endless else 1.0
         value, error, report, *_ = quad(

@@ -10,7 +10,7 @@ import numpy as np
 from lpdecide.densities.marginals import Marginal, both_tails
 from lpdecide.util.arrays import Array, slices
 
-# A normal density is nothing beyond this many deviations, beside its peak.
+# Beyond this many standard deviations, a normal density is negligible beside its peak.
 _REACH = 8.5
 
 

@@ -76,7 +76,7 @@ class Normals(Densities):
 
     @cached_property
     def _whitening(self) -> Array:
-        # Features are brought to one scale first, so that the inverse keeps the small ones.
+        # Features are brought to one scale first, so that inverting loses no small one.
         scales = np.linalg.norm(self.factors, axis=2)
         return np.tril(np.linalg.inv(self.factors / scales[:, :, None])) / scales[:, None, :]
 

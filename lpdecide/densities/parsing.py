@@ -228,10 +228,8 @@ def _mixture(values: Spec, place: str) -> tuple[Spec | None, Marginal | _Normal]
         raise InputError(
             f"{place}: give the components as a list of 1 to {MAX_DENSITIES} densities"
         )
-    if {fold(part.get("family")) for part in given if isinstance(part, Mapping)} & {
-        "mixture",
-        "kde",
-    }:
+    families = {fold(part.get("family")) for part in given if isinstance(part, Mapping)}
+    if families & {"mixture", "kde"}:
         raise InputError(f"{place}: a component is itself a mixture; list its parts instead")
     weights = _weights(values, len(given), place)
     read = [_density(part, f"{place}, component {at}") for at, part in enumerate(given, 1)]

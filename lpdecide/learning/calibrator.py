@@ -23,7 +23,7 @@ _KNOTS, _MOST_BENT = (0.05, 0.25, 0.5, 0.75, 0.95), 8
 _MOST_MIXED = 60
 # A score of 0 counts as half the least that any row shows, within these.
 _FLOORS = 1e-12, 0.02
-# Where the labels would turn a lone score round, it keeps this share of its steepest slope.
+# Where the labels would reverse a lone score, it keeps this share of its steepest slope.
 _LEAST_SLOPE = 0.02
 
 

@@ -47,7 +47,7 @@ class Learner:
     def fit(self, goal: Goal, start: Array | None = None) -> Answer:
         """On average, or on the fitted rows. Raises `NoRule` if no rule is found."""
         family = self.workspace.family(goal)
-        if not isinstance(family, ModelledFamily):  # It counts on the labels, so it is exact.
+        if not isinstance(family, ModelledFamily):  # It searches the labels themselves.
             return family.fit(goal, start)
         if goal.backend == "enumerate":
             raise InputError(

@@ -84,7 +84,7 @@ class Regression:
         return np.where(np.arange(self.learned) < self.plain, _WEAK, found.precisions[0])
 
     def _curvatures(self, weight: Array, found: Coefficients) -> tuple[Array, list[Array], float]:
-        """Of the likelihood, for each outcome apart: in W, in each E, and in t."""
+        """The likelihood's second derivatives for each outcome: in W, in each E, and in t."""
         chances = softmax(self._logits(found))
         variances = (chances * (1 - chances) * weight)[self.free]
         terms = self.terms[: self.learned]
@@ -95,7 +95,7 @@ class Regression:
         return in_weights, in_effects, float(spread.clip(0) @ weight)
 
     def refit(self, weight: Array, near: Coefficients) -> Coefficients:
-        """The penalised maximum, by L-BFGS in coordinates that even the curvature at ``near``."""
+        """The penalised maximum, by L-BFGS preconditioned with the curvature at ``near``."""
         penalties, free, rows = self._penalties(near), self.free, np.arange(len(weight))
         in_weights, in_effects, in_tied = self._curvatures(weight, near)
         whiten = np.linalg.inv(np.linalg.cholesky(in_weights + np.diag(penalties)))

@@ -69,11 +69,13 @@ class _Search:
         self.reach = Reach.of(problem, goal)
 
     def _is_plain(self, at: int) -> bool:
+        """Whether the limit is one linear constraint."""
         limit = self.goal.limits[at]
         is_linear = not (limit.measure.is_fractional or limit.measure.is_parity)
         return is_linear and not is_ranged(self.problem, self.goal, limit)
 
     def in_proof(self, subset: Sequence[int], proof: NoRule) -> list[int]:
+        """The limits that have some weight in the proof, or all if it gives no weights."""
         if len(proof.prices) != len(subset) or not any(proof.prices):
             return list(subset)
         return [at for at, price in zip(subset, proof.prices, strict=True) if price]

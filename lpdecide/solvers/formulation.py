@@ -158,7 +158,7 @@ def gap_term(quotient: Quotient, slope: float = 1.0) -> Gap:
 
 
 def _worst(problem: Problem, priors: Array, is_regret: bool) -> Worst:
-    """Each class's conditional loss or regret, less the largest that they are at best."""
+    """Each class's conditional loss or regret, shifted so that the least possible worst is 0."""
     features, best = problem.features, problem.loss.min(axis=1)
     by_amounts = np.where(np.arange(len(best)) < features.classes, 0, best * problem.mass.sum(0))
     offset = best[: features.classes] + features.by_class(by_amounts) * problem.per_class

@@ -28,10 +28,11 @@ Prices = list[float | None]
 def priced(
     problem: Problem, goal: Goal, answer: Answer, fit: Fit, swept: Limit | None = None
 ) -> Answer:
-    """The answer with slopes for prices. ``fit`` gives prices at whichever duals it finds.
+    """The answer with each price as a true slope, also at a kink.
 
-    A sweep needs only the price of its last limit, ``swept``. The parts of a ``*`` then move
-    together, so that their prices add up to the slope of the sweep.
+    ``fit`` gives prices at whichever duals it finds. A sweep needs only the price of its last
+    limit, ``swept``. The parts of a ``*`` then move together, so that their prices add up to the
+    slope of the sweep.
     """
     if not answer.prices:
         return answer

@@ -67,8 +67,7 @@ def along(setting: GuaranteeSetting, rules: ThresholdRules) -> Answer:
 def _counted(
     setting: GuaranteeSetting, rules: ThresholdRules, rows: Sample
 ) -> tuple[ThresholdPath, Array, Array, Array]:
-    """For each threshold that parts the rows: harmful events, the rows that they are counted
-    among, and the objective."""
+    """For each threshold: the harmful events, the rows that they are among, and the objective."""
     problem, counts = setting.problem, counts_of(rows)
     path = rules.path(problem.features.block(rows))
     bad, given = (path.totals(table[rows.labels].T * counts) for table in _events(setting))
