@@ -1,12 +1,13 @@
 """Check each promise on a known source.
 
-Run: python -m tests.benchmarks.simulated [TRIALS] [average|guarantees|intervals]...
+Run: python -m tests.benchmarks.simulated [TRIALS] [average|guarantees|failure_rates|intervals]...
 """
 
 import sys
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import binom
 
 import lpdecide as lpd
 from lpdecide.model.binding import bind
@@ -14,6 +15,7 @@ from lpdecide.model.goal import Goal, read_goal
 from tests.benchmarks.measure import heading, row
 from tests.benchmarks.real import of_limit
 from tests.data import sample_problem, source_problem
+from tests.learning.simulations import TWO_MISSES, failures, gap_failures
 
 
 class Job(NamedTuple):
@@ -120,6 +122,27 @@ def guarantees(trials):
         row(job.name, f"{broken:.1%}", f"{value:.4f}", trials - len(found), coverage(found))
 
 
+def failure_rates(trials):
+    """A guarantee must fail no more often than it says, and must not be needlessly safe."""
+    heading("Job", "Rules that break a limit", "Allowed by chance", "Mean slack or accuracy")
+    most = binom.ppf(0.99, trials, 0.1)
+    for name, rows, classes, limits, stakes, most_slack in (
+        ("A miss cap at 90%", 600, 2, "miss(1) <= 10%", {}, 0.045),
+        ("The same, three classes", 600, 3, "miss(1) <= 10%", {}, 0.045),
+        ("Two miss caps at 90%", 3_000, 2, TWO_MISSES, {"actions": [0, 1, "review"]}, 0.04),
+    ):
+        broken, slack = failures(trials, rows, classes, limits, 0.9, **stakes)
+        row(name, broken, f"at most {most:.0f}", f"{slack:.4f}")
+        assert broken <= most
+        assert slack < most_slack
+    # Thresholds by rank use all of their risk, so too few failures are a fault as well.
+    broken, accuracy = gap_failures(trials, 0.75)
+    fewest, most = binom.ppf([0.005, 0.995], trials, 0.25)
+    row("A gap at 75%", broken, f"{fewest:.0f} to {most:.0f}", f"{accuracy:.4f}")
+    assert fewest <= broken <= most
+    assert accuracy > 0.78
+
+
 def intervals(trials):
     """`evaluate` on new rows, for a fixed rule."""
     heading("Job", "Covers the objective, and the limit")
@@ -157,7 +180,7 @@ def intervals(trials):
 
 
 def main(trials="200", *names):
-    for part in (average, guarantees, intervals):
+    for part in (average, guarantees, failure_rates, intervals):
         if part.__name__ in names or not names:
             part(int(trials))
             print()

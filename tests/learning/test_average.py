@@ -67,30 +67,35 @@ LOSS = {"loss": [[0, 1, 3], [3, 0, 1], [8, 3, 0]], "quantities": {"minutes": {2:
 
 
 @pytest.mark.parametrize(
-    ("objective", "limit"),
+    ("objective", "limit", "allowed"),
     [
-        ("bayes", "total(minutes) <= 2000"),
-        ("bayes", "recall(0, weight=pages | region=west) >= 80%"),
-        ("bayes", "ratio(share(2), by=region) >= 97%"),
-        ("bayes", "gap(mean(loss), by=region) <= 0.01"),
-        ("bayes", "gap(precision(1), by=region) <= 2%"),
-        ("minimax regret", "share(2) <= 25%"),
-        ("maximize macro_f1", "miss(2) <= 15%"),
-        ("maximize f1(2)", "precision(*) >= 65%"),
-        ("maximize recall(2)", "balanced_accuracy >= 62%"),
+        ("bayes", "total(minutes) <= 2000", 100),
+        ("bayes", "recall(0, weight=pages | region=west) >= 80%", 0.015),
+        ("bayes", "ratio(mean(loss), by=region) >= 97%", 0.015),
+        ("bayes", "gap(mean(loss), by=region) <= 0.01", 0.015),
+        ("bayes", "gap(precision(1), by=region) <= 2%", 0.015),
+        ("minimax regret", "share(2) <= 25%", 0.005),
+        ("maximize macro_f1", "miss(2) <= 15%", 0.01),
+        ("maximize f1(2)", "precision(*) >= 65%", 0.01),
+        ("maximize recall(2)", "balanced_accuracy >= 62%", 0.01),
     ],
 )
-def test_each_measure_is_met_on_the_labels_by_one_rule_and_nearly_on_new_rows(objective, limit):
+def test_each_measure_is_met_on_the_labels_by_one_rule_and_nearly_on_new_rows(
+    objective, limit, allowed
+):
+    """``allowed`` is for sampling error. Ignoring the limit must miss it by far more."""
     stakes = {**LOSS, "volume": 2_000}
     solution = lpd.solve(sample_problem(4_000, 3, 0, **stakes), objective, limit)
     assert solution.status == "feasible"
     assert all(result.met for result in solution.limits)
-    new = lpd.evaluate(solution.rule, source_problem(3, 20_000, **stakes))
+    source = source_problem(3, 20_000, **stakes)
+    new = lpd.evaluate(solution.rule, source)
     free = lpd.solve(solution.problem, objective).rule
     before = lpd.evaluate(free, solution.problem, objective, limit).limits
     assert not all(result.met for result in before)
-    for result in new.limits:
-        assert result.slack > -max(0.08, 0.1 * result.limit.bound)
+    assert min(result.slack for result in new.limits) > -allowed
+    ignored = lpd.evaluate(free, source, objective, limit).limits
+    assert min(result.slack for result in ignored) < -4 * allowed
     shares = solution.rule.probabilities(population(5_000, 3, 1)[0])
     assert (shares.max(axis=1) < 1).mean() < 0.001
 

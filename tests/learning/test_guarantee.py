@@ -12,33 +12,20 @@ from lpdecide.learning.guarantees.ranks import RateLaws
 from lpdecide.learning.guarantees.setting import walk
 from lpdecide.model.binding import bind
 from tests.data import labelled, population, sample_problem, source_problem
-
-
-def failures(trials, rows, classes, limits, confidence, **stakes):
-    """How many fitted rules break a limit on the source, and their mean slack."""
-    source = lpd.Problem.from_scores(labelled(100_000, classes, 10**6)[0], **stakes)
-    slacks = []
-    for seed in range(trials):
-        scores, labels = labelled(rows, classes, seed)
-        problem = lpd.Problem.from_scores(scores, labels=labels, **stakes)
-        rule = lpd.solve(problem, limits=limits, confidence=confidence).rule
-        slacks.append(min(limit.slack for limit in lpd.evaluate(rule, source).limits))
-    return np.sum(np.array(slacks) < 0), np.mean(slacks)
+from tests.learning.simulations import TWO_MISSES, failures, gap_failures
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_one_limit_fails_no_more_often_than_promised(classes):
-    broken, slack = failures(100, 600, classes, "miss(1) <= 10%", 0.9)
-    assert broken <= binom.ppf(0.99, 100, 0.1)
-    assert slack < 0.045
+    broken, slack = failures(25, 600, classes, "miss(1) <= 10%", 0.9)
+    assert broken <= binom.ppf(0.99, 25, 0.1)
+    assert 0.015 < slack < 0.045
 
 
 def test_two_limits_hold_together():
-    stakes = {"actions": [0, 1, "review"]}
-    limits = ["miss(1) <= 10%", "miss(0) <= 15%"]
-    broken, slack = failures(25, 3000, 2, limits, 0.9, **stakes)
-    assert broken <= binom.ppf(0.99, 25, 0.1)
-    assert slack < 0.04
+    broken, slack = failures(8, 3000, 2, TWO_MISSES, 0.9, actions=[0, 1, "review"])
+    assert broken <= binom.ppf(0.99, 8, 0.1)
+    assert 0.005 < slack < 0.04
 
 
 def test_the_error_among_accepted_is_guaranteed_with_many_classes():
@@ -53,16 +40,10 @@ def test_the_error_among_accepted_is_guaranteed_with_many_classes():
     assert 0.08 < lpd.evaluate(solution.rule, new).limits[0].value <= 0.15
 
 
-def test_a_gap_fails_about_as_often_as_allowed_and_is_never_refused():
-    limit, broken, values = "gap(recall(1), by=region) <= 10%", 0, []
-    source = source_problem(2, 20_000)
-    for seed in range(60):
-        rule = lpd.solve(sample_problem(1_500, 2, seed), limits=limit, confidence=0.75).rule
-        result = lpd.evaluate(rule, source)
-        broken += not result.limits[0].met
-        values.append(result.value)
-    assert binom.ppf(0.005, 60, 0.25) <= broken <= binom.ppf(0.995, 60, 0.25)
-    assert np.mean(values) > 0.78
+def test_a_gap_fails_no_more_often_than_allowed_and_is_never_refused():
+    broken, value = gap_failures(12, 0.9)
+    assert broken <= binom.ppf(0.95, 12, 0.1)
+    assert value > 0.78
 
 
 @pytest.mark.parametrize(("slope", "room"), [(1, 0.2), (1 / 0.7, 0.02)])

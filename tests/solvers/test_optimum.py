@@ -67,9 +67,13 @@ def test_a_cap_within_a_hair_of_one_keeps_its_digits():
     assert verdict(hostile(704_333), backend="enumerate") == "right"
 
 
-@pytest.mark.parametrize("seed", [401, 660, 104_304])
-def test_an_optimum_that_rounding_hides_is_not_claimed(seed):
-    assert verdict(hostile(seed, deterministic=seed % 5 == 0)) in ("right", "uncertified")
+@pytest.mark.parametrize("seed", [401, 660])
+def test_an_optimum_that_rounding_nearly_hides_is_found(seed):
+    assert verdict(hostile(seed, deterministic=seed % 5 == 0)) == "right"
+
+
+def test_an_optimum_that_rounding_hides_is_not_claimed():
+    assert verdict(hostile(104_304)) == "uncertified"
 
 
 def test_a_precision_that_not_even_a_very_rare_measurement_reaches_is_proved_infeasible():
@@ -84,9 +88,9 @@ def test_an_integer_program_on_which_highs_presolve_crashes_gets_its_answer():
     assert verdict(hostile(801_084)) == "right"
 
 
-def test_a_program_on_which_scipys_presolve_corrupts_memory_gets_a_verdict():
+def test_a_program_on_which_scipys_presolve_corrupts_memory_gets_its_answer():
     task = hostile(101_905, deterministic=True)
-    assert verdict(task, backend="scipy") in ("right", "uncertified")
+    assert verdict(task, backend="scipy") == "right"
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -2,7 +2,6 @@
 
 import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +10,9 @@ from scipy.stats import beta, cauchy, laplace, norm, pareto, uniform
 
 import lpdecide as lpd
 from lpdecide.files.expect import mismatches
+from tests.conftest import ROOT
 
-CASES = sorted((Path(__file__).parents[2] / "cases" / "densities").glob("*.yaml"))
+CASES = sorted((ROOT / "cases" / "densities").glob("*.yaml"))
 REJECT = ["a", "b", "reject"]
 
 
