@@ -13,11 +13,21 @@ from typing import Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from lpdecide import __version__
-from lpdecide.cli import export, listing, plot, row_commands, solve, starters, sweep
+from lpdecide.cli import (
+    apply_command,
+    evaluate_command,
+    export,
+    listing,
+    plot,
+    score_command,
+    solve,
+    starters,
+    sweep,
+)
 from lpdecide.cli.output import complain, drop_output
 from lpdecide.errors import InputError, LpdecideError
 
-_OBJECTS_BETWEEN_SWEEPS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _KEPT_BYTES = 2**24
 
 app = App(
@@ -33,13 +43,13 @@ app = App(
 )
 _COMMANDS: tuple[Callable[..., Any], ...] = (
     solve.solve,
-    row_commands.apply,
-    row_commands.evaluate,
+    apply_command.apply,
+    evaluate_command.evaluate,
     export.export,
     sweep.sweep,
     listing.enumerate,
     plot.plot,
-    row_commands.score,
+    score_command.score,
     starters.example,
     starters.schema,
 )
@@ -74,12 +84,12 @@ def main() -> NoReturn:
     encoding = sys.stdout.encoding
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=encoding, errors="backslashreplace")
     os.dup2(2, 1)
-    # The imports make many objects and no garbage, so the usual sweeps would only slow the start.
-    gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
+    # The imports make many objects and no garbage, so collecting often would only slow the start.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Once glibc has freed a block this large it keeps smaller ones for reuse, as the passes need.
     bytes(_KEPT_BYTES)
     status = run(sys.argv[1:])
     if any(thread.name == "interruptible" for thread in threading.enumerate()) and status == 130:
         os._exit(status)  # HiGHS is still at work, and would abort an orderly exit.
-    gc.freeze()  # Nor need the interpreter sweep them as it exits.
+    gc.freeze()  # Nor need the interpreter collect them as it exits.
     sys.exit(status)

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from lpdecide.errors import InputError
 from lpdecide.util.text import quoted
+
+Output = Annotated[Path, Parameter(alias="-o")]
 
 
 def score_columns(pairs: tuple[str, ...]) -> dict[str, str]:

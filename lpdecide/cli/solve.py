@@ -17,7 +17,7 @@ from lpdecide.errors import InputError
 from lpdecide.util.text import shown
 
 if TYPE_CHECKING:
-    from lpdecide.batch import Outcome
+    from lpdecide.case_outcome import Outcome
 
 _OPTION_FOR = {"columns": "score", "codes": "code"}
 
@@ -101,7 +101,6 @@ def solve(
     scheduler
         The address of a Dask scheduler to work on.
     """
-    typed = {name: value for name, value in locals().items() if name != "paths"}
     from lpdecide.batch import case_files, outcomes
     from lpdecide.rules.codec import is_rule_file
 
@@ -142,6 +141,32 @@ def solve(
         "group": group,
         "missing": missing,
     }
+    # The options as they were typed, to repeat in a command that an error offers.
+    typed = {
+        "label": label,
+        "ignore_labels": ignore_labels,
+        "code": code,
+        "score": score,
+        "predicted": predicted,
+        "certainty": certainty,
+        "raw": raw,
+        "group": group,
+        "missing": missing,
+        "loss": loss,
+        "objective": objective,
+        "limit": limit,
+        "deterministic": deterministic,
+        "confidence": confidence,
+        "baseline": baseline,
+        "volume": volume,
+        "at": at,
+        "json": json,
+        "backend": None if backend == "auto" else backend,
+        "jobs": jobs,
+        "save": save,
+        "report": report,
+        "scheduler": scheduler,
+    }
     overrides = _given(keys | paths_in), _given(of_rows)
     done: list[Outcome] = []
     with connected(scheduler):
@@ -174,8 +199,6 @@ def _with_offer(outcome: Outcome, typed: dict[str, Any]) -> Outcome:
         return outcome
     offered = {_OPTION_FOR.get(key, key): value for key, value in outcome.offered.items()}
     kept = {name: value for name, value in typed.items() if name not in offered}
-    if kept["backend"] == "auto":
-        del kept["backend"]
     path = f"./{outcome.case}" if outcome.case.startswith("-") else outcome.case
     command = shlex.join(["lpdecide", "solve", path, *as_options(kept), *as_options(offered)])
     return replace(
