@@ -2,8 +2,8 @@ from . import classifiers as classifiers
 from . import plot as plot
 from .api import evaluate as evaluate
 from .api import solve as solve
-from .batch import Outcome as Outcome
 from .batch import solve_many as solve_many
+from .case_outcome import Outcome as Outcome
 from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .errors import LpdecideError as LpdecideError

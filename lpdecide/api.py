@@ -3,36 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from lpdecide.errors import InputError, LpdecideError, SolverError
+from lpdecide.errors import InputError, SolverError
+from lpdecide.follow_up import FollowUpSolver
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.binding import bind, tabled_by, with_measures
 from lpdecide.model.goal import Case, Goal, Objective, read_goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores
 from lpdecide.results.evaluation import Evaluation, evaluated, on_unlabelled
 from lpdecide.results.solution import Solution
 from lpdecide.rules.as_fitted import as_fitted
 from lpdecide.rules.baseline import as_rule
 from lpdecide.rules.density_words import details
 from lpdecide.rules.rule import Rule
-from lpdecide.selection import Search
-from lpdecide.solvers.answer import Answer, Fit
+from lpdecide.selection import Found, Search
 from lpdecide.solvers.exact import information
 from lpdecide.util.parallel import one_blas_thread
-from lpdecide.util.progress import doing
 from lpdecide.util.text import joined, shown
 
 Limits = Iterable[Limit | str] | Limit | str | None
-
-# Up to this size, a summary may solve the problem a few more times.
-_QUICK_NUMBERS = 500_000
 
 
 def solve(
@@ -118,38 +111,26 @@ class Solver:
 
     @one_blas_thread
     def solve(self, goal: Goal, swept: Limit | None = None) -> Solution:
+        """The best rule for the goal. ``swept`` is the limit that a sweep is moving, if any."""
         baseline = None
         if goal.baseline is not None:
             problem, bound = bind(self.problem, goal)
             baseline = evaluated(as_rule(goal.baseline, problem, "baseline"), problem, bound)
             self._search.problem = self.problem.with_source(problem.source)
-        return _solution(*self._search.best(goal, swept), baseline)
+        return _solution(self._search.best(goal, swept), baseline)
 
 
-def _solution(
-    problem: Problem, goal: Goal, answer: Answer, fit: Fit, baseline: Evaluation | None
-) -> Solution:
+def _solution(found: Found, baseline: Evaluation | None) -> Solution:
+    problem, goal, answer = found.problem, found.goal, found.answer
     more: dict[str, Any] = {}
     if goal.objective.is_worst_case and not answer.relaxed:
         more["worst_prior"] = dict(zip(problem.classes, answer.duals.tolist(), strict=False))
     if goal.is_plain_bayes and problem.classes:
         more["information"] = information(problem, answer.tally)
     if goal.deterministic:
-        with suppress(NoRule, SolverError):
-            tallies = fit(replace(goal, deterministic=False), None).tally, answer.tally
-            values = [objective_value(problem, goal, tally) for tally in tallies]
-            best = max if goal.objective.sign(problem) > 0 else min
-            more["randomised_value"] = best((v for v in values if v is not None), default=None)
+        more["randomised_value"] = _randomised_value(found)
     if answer.error is not None:
         more["details"] = {**details(answer.rule), "integration_error": answer.error}
-    if problem.is_learned:
-        from lpdecide.learning.promise import held_out
-        from lpdecide.learning.validation import on_tested_rows
-
-        more["cross_validate"] = partial(held_out, problem, goal, answer)
-        more["on_tested_rows"] = answer.tested and partial(on_tested_rows, answer.tested)
-    if problem.source.rows * problem.table.size <= _QUICK_NUMBERS and not answer.slow:
-        more["value_under"] = partial(_value_under, problem, goal)
     return Solution(
         problem,
         goal,
@@ -163,12 +144,26 @@ def _solution(
         path=answer.path,
         duals=None if answer.relaxed else answer.duals,
         baseline=baseline,
-        notes=(*goal.remarks, *_on_prior(problem), *answer.notes),
+        notes=(*goal.remarks, *_prior_notes(problem), *answer.notes),
+        follow_up=FollowUpSolver(problem, goal, answer),
         **more,
     )
 
 
-def _on_prior(problem: Problem) -> list[str]:
+def _randomised_value(found: Found) -> float | None:
+    """The value if the rule may draw. It is found now, while the fit still has its work in hand."""
+    problem, goal = found.problem, found.goal
+    try:
+        randomised = found.fit(replace(goal, deterministic=False), None)
+    except (NoRule, SolverError):
+        return None
+    # A deterministic rule is a randomised one too, and a search may have found no better.
+    values = [objective_value(problem, goal, each.tally) for each in (randomised, found.answer)]
+    best = max if goal.objective.sign(problem) > 0 else min
+    return best((value for value in values if value is not None), default=None)
+
+
+def _prior_notes(problem: Problem) -> list[str]:
     if problem.prior is None or not problem.prior_is_estimated:
         return []
     pairs = list(zip(problem.classes, problem.prior, strict=True))
@@ -177,14 +172,6 @@ def _on_prior(problem: Problem) -> list[str]:
         f"The prior ({joined(parts, len(pairs))}) is estimated from the other rows, assuming that "
         "only the prior has moved. All figures take that estimate as exact."
     ]
-
-
-def _value_under(problem: Problem, goal: Goal, limits: tuple[Limit, ...]) -> float | None:
-    doing("pricing the limits")
-    try:
-        return Solver(problem).solve(replace(goal, limits=limits, baseline=None)).value
-    except LpdecideError:
-        return None
 
 
 def evaluate(
@@ -219,17 +206,18 @@ def evaluate(
     """
     case = as_case(problem)
     rule = as_rule(rule, case.problem, "rule")
-    is_own = case is not problem and isinstance(rule, Rule)
-    goal = rule.spec.goal if is_own else case.goal
-    if goal.prior_range is not None and is_own:
+    # A bare problem states no goal, so a fitted rule is judged by the one it was made for.
+    brings_goal = case is not problem and isinstance(rule, Rule)
+    goal = rule.spec.goal if brings_goal else case.goal
+    if goal.prior_range is not None and brings_goal:
         ranges = dict(zip(rule.classes, goal.prior_range.T, strict=True))
         goal = read_goal(goal, case.problem.classes, prior_range=ranges)
     settings = {"objective": objective, "limits": limits, "prior_range": prior_range}
     goal = read_goal(goal, case.problem.classes, **settings)
-    bound, goal = bind(as_fitted(rule.spec, case.problem) if is_own else case.problem, goal)
+    bound, goal = bind(as_fitted(rule.spec, case.problem) if brings_goal else case.problem, goal)
     needed, goal = bound.features, tabled_by(bound, goal, by)
     bound = with_measures(bound, [*goal.measures, *goal.tabled]) if by else bound
-    is_unlabelled = isinstance(bound.source, Scores) and bound.classes and not bound.labelled
+    is_unlabelled = bound.source.has_columns and bound.classes and not bound.labelled
     if is_unlabelled and isinstance(rule, Rule):
         return on_unlabelled(rule, bound, goal, needed)
     return evaluated(rule, bound, goal)

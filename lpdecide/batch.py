@@ -5,83 +5,26 @@ from __future__ import annotations
 import glob
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
 
-from lpdecide.api import solve
-from lpdecide.errors import InfeasibleError, InputError, SolverError
-from lpdecide.files.case import KeysNeeded, case_with, is_rows
-from lpdecide.files.expect import mismatches
-from lpdecide.model.goal import Case, Goal, read_goal
-from lpdecide.results.figures import Clash
-from lpdecide.results.solution import Solution
+from lpdecide.case_outcome import SUFFIXES, Outcome, Overrides, failure, solve_file
+from lpdecide.errors import InputError
+from lpdecide.model.goal import Goal, read_goal
 from lpdecide.rules.codec import is_rule_file
 from lpdecide.util.parallel import dask_client
-from lpdecide.util.progress import doing, tracked, watched
-from lpdecide.util.text import printable
+from lpdecide.util.progress import tracked, watched
 
 PathLike = str | os.PathLike[str]
-# Keys to put into each case, and keys to put under its rows.
-Overrides = tuple[dict[str, Any], dict[str, Any]]
 
-SUFFIXES = (".yaml", ".yml", ".json")
 # Starting worker processes takes about as long as solving this many small cases.
 _WORTH_WORKERS = 100
 # Long enough for a cluster to start or replace its workers.
 _WORKERLESS_SECONDS = 300
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Outcome:
-    """What became of one case file.
-
-    Attributes
-    ----------
-    case : str
-        The file's path.
-    fields : dict
-        The object that ``lpdecide solve --json`` prints.
-    exit_status : int
-        0 if all is well; 1 if it is infeasible, uncertified or misses its ``expect``; 2 for bad
-        input.
-    solution : Solution or None
-    conflict : tuple of Clash
-        For an infeasible case.
-    offered : dict or None
-        Where the columns are in doubt, the keys under ``scores`` that the rows best support.
-    """
-
-    case: str
-    fields: dict[str, Any]
-    exit_status: int
-    lines: Sequence[str] = ()
-    solution: Solution | None = None
-    conflict: tuple[Clash, ...] = ()
-    loaded: Case | None = None
-    offered: Mapping[str, Any] | None = None
-
-    @property
-    def status(self) -> str:
-        return self.fields["status"]
-
-    @property
-    def value(self) -> float | None:
-        return self.fields.get("value")
-
-    @property
-    def message(self) -> str | None:
-        return self.fields.get("message")
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.fields
-
-    def __repr__(self) -> str:
-        return f"<Outcome: {printable(self.case)}, {self.status}>"
 
 
 def solve_many(
@@ -89,8 +32,14 @@ def solve_many(
 ) -> list[Outcome]:
     """Solve case files, and those that folders or patterns hold. The outcomes are in input order.
 
-    ``jobs`` is the number of processes; by default all cores are used once there are enough cases
-    to repay starting them. With an active Dask client the cases run on its cluster.
+    Parameters
+    ----------
+    paths : path or list of paths
+    backend : str
+        As for `solve`.
+    jobs : int, optional
+        The number of processes. By default all cores are used, once there are enough cases to repay
+        starting them. With an active Dask client the cases run on its cluster.
     """
     return list(outcomes(case_files(paths), backend, jobs))
 
@@ -211,7 +160,7 @@ def _on_cluster(
     for index, name, _ in cases.values():
         yield (
             index,
-            _failed(name, f"{name}: the cluster has had no worker for {_WORKERLESS_SECONDS} s", 1),
+            failure(name, f"{name}: the cluster has had no worker for {_WORKERLESS_SECONDS} s", 1),
         )
     for item in lost:
         if len(numbered) > 1 and not cases:
@@ -234,65 +183,10 @@ def _wait_for_one(client: Any, finished: Any) -> bool:
 
 
 def _died(name: str) -> Outcome:
-    return _failed(name, f"{name}: its worker process died, perhaps for lack of memory", 1)
+    return failure(name, f"{name}: its worker process died, perhaps for lack of memory", 1)
 
 
 def _numbered(
     task: Callable[[str, Path], Outcome], index: int, name: str, path: Path
 ) -> tuple[int, Outcome]:
     return index, task(name, path)
-
-
-def solve_file(
-    name: str, path: Path, *, backend: str, keep: bool, words: bool, overrides: Overrides
-) -> Outcome:
-    """Solve one case, whatever goes wrong."""
-    try:
-        if os.path.isdir(path) and not is_rows(path):
-            raise InputError(f"{path}: the folder holds no {', '.join(SUFFIXES)} case file")
-        doing("reading")
-        case = case_with(path, *overrides)
-    except InputError as error:
-        failed = _failed(name, str(error).replace(str(path), name, 1), 2)
-        return replace(failed, offered=error.keys) if isinstance(error, KeysNeeded) else failed
-    except Exception as error:
-        return _failed(name, _unexpected(name, error), 1)
-    try:
-        return _solved(name, case, backend, keep, words)
-    except InputError as error:
-        return _failed(name, f"{printable(name)}: {error}", 2)
-    except Exception as error:
-        return _failed(name, _unexpected(name, error), 1)
-
-
-def _solved(name: str, case: Case, backend: str, keep: bool, words: bool) -> Outcome:
-    solution = None
-    conflict: tuple[Clash, ...] = ()
-    try:
-        doing("solving")
-        solution = solve(case, backend=backend)
-        fields, lines = solution.to_dict(), solution.lines() if words else []
-    except InfeasibleError as error:
-        conflict = error.conflict
-        clashes = [{"limit": str(clash.limit), "reachable": clash.reachable} for clash in conflict]
-        fields = {"status": "infeasible", "message": str(error), "conflict": clashes}
-        lines = str(error).splitlines()
-    except SolverError as error:
-        fields, lines = {"status": "error", "message": str(error)}, [str(error)]
-    fields = {"case": name, **({"name": case.problem.name} if case.problem.name else {}), **fields}
-    expected = case.expect.get("status") == fields["status"]
-    missed = mismatches(case.expect, fields) if solution or expected else []
-    if missed:
-        fields["message"] = "; ".join(missed)
-    status = int(bool(missed) or not (solution or expected))
-    kept = (solution, conflict, case) if keep else ()
-    return Outcome(name, fields, status, [*lines, *missed], *kept)
-
-
-def _failed(name: str, message: str, exit_status: int) -> Outcome:
-    return Outcome(name, {"case": name, "status": "error", "message": message}, exit_status)
-
-
-def _unexpected(name: str, error: Exception) -> str:
-    cause = "there is not enough memory" if isinstance(error, MemoryError) else repr(error)
-    return printable(f"{name}: it could not be solved: {cause}")

@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 
 from lpdecide import __version__
-from lpdecide.batch import Outcome
+from lpdecide.case_outcome import Outcome
 from lpdecide.reports.sections import Entry, section_of
 from lpdecide.util.atomic import write_text
 from lpdecide.util.text import printable

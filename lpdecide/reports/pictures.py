@@ -79,7 +79,7 @@ def _candidates(solution: Solution) -> Iterator[tuple[str, Plot]]:
 def _worth_sweeping(solution: Solution) -> list[Limit]:
     """The limits with the highest prices, where the solves are quick."""
     goal = solution.goal
-    if solution.value_under is None or goal.guarantee:
+    if not solution.follow_up.is_quick or goal.guarantee:
         return []
     if any(map(needs_scan, goal.measures)):
         return []

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from lpdecide.model.features import Quantity
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores
 from lpdecide.results import summary
-from lpdecide.results.reading import reading_lines
+from lpdecide.results.elements import Tabular
+from lpdecide.results.reading import reading_sentence
 from lpdecide.results.solution import Solution
 from lpdecide.rules.formula import total
 from lpdecide.util.text import figure, percent, shown
@@ -19,10 +19,10 @@ _MOST_CELLS, _MOST_NAMES = 12, 8
 
 
 class Statement(NamedTuple):
-    """``tables`` pairs a caption with rows, of which the first holds the titles."""
+    """``facts`` pairs a term with its description. ``tables`` has the stakes."""
 
     facts: Sequence[tuple[str, str]]
-    tables: Sequence[tuple[str, list[list[str]]]]
+    tables: Sequence[Tabular]
 
 
 def statement_of(solution: Solution) -> Statement:
@@ -42,12 +42,11 @@ def statement_of(solution: Solution) -> Statement:
     if solution.baseline is not None:
         facts.append(("Baseline", "; ".join(solution.baseline.rule.describe()[:_MOST_CELLS])))
     stakes = {} if problem.is_accuracy else {f"The {payoff.word}": payoff.quantity}
-    stakes |= {f"The quantity {shown(name)}": own for name, own in payoff.others.items()}
+    stakes |= {f"The quantity {shown(name)}": quantity for name, quantity in payoff.others.items()}
     if max(len(problem.classes), len(problem.actions)) > _MOST_CELLS:
         return Statement([*facts, *((name, "too large a table to show") for name in stakes)], [])
-    return Statement(
-        facts, [(name, _table(problem, own)) for name, own in stakes.items()][:_MOST_CELLS]
-    )
+    tables = [_table(problem, quantity, name) for name, quantity in stakes.items()]
+    return Statement(facts, tables[:_MOST_CELLS])
 
 
 def _few(names: Sequence[str]) -> str:
@@ -57,16 +56,16 @@ def _few(names: Sequence[str]) -> str:
 
 def _data(problem: Problem) -> str:
     source, inputs = problem.source, problem.inputs
-    if not isinstance(source, Scores):
+    if not source.has_columns:
         return repr(source)
-    path = getattr(getattr(source.origin, "rows", None), "path", None)
+    path = getattr(getattr(problem.scores.origin, "rows", None), "path", None)
     parts = [f"{source!r}" + (f" in {shown(path.name, 100)}" if isinstance(path, Path) else "")]
     parts += [f"{shown(name)} kept from the rule" for name in inputs.blind]
     parts += [f"{source.unscored:,} rows have no score"] if source.unscored else []
-    return f"{'; '.join(parts)}. {reading_lines(problem)[0]}"
+    return f"{'; '.join(parts)}. {reading_sentence(problem)}"
 
 
-def _table(problem: Problem, quantity: Quantity) -> list[list[str]]:
+def _table(problem: Problem, quantity: Quantity, caption: str) -> Tabular:
     def cell(row: int, action: int) -> str:
         return total(
             (table[row, action], " * ".join(map(shown, factor)))
@@ -79,8 +78,6 @@ def _table(problem: Problem, quantity: Quantity) -> list[list[str]]:
     ]
     titles = [shown(name) for name in problem.actions]
     if all(row == rows[0] for row in rows):
-        return [["", *titles], ["any row", *rows[0]]]
-    return [
-        ["True class", *titles],
-        *([shown(c), *row] for c, row in zip(problem.classes, rows, strict=True)),
-    ]
+        return Tabular(["", *titles], [["any row", *rows[0]]], caption)
+    named = [[shown(name), *row] for name, row in zip(problem.classes, rows, strict=True)]
+    return Tabular(["True class", *titles], named, caption)

@@ -55,19 +55,19 @@ def groups(
         measures = dict.fromkeys(_by_column(problem, [*goal.tabled, *goal.measures], at))
         # Across all the values of the column, not only those that a limit names.
         compared = [Parity("gap", measure, axis.column) for measure in measures]
-        own, counted = problem, tally
+        wider, counted = problem, tally
         if axis.others:
             with suppress(InputError):
-                own, counted = _recounted(problem, rule, tally, compared)
-        features, index = own.features, own.features.axis(axis.column, "")
-        rows = own.source.counts(features).sum(axis=1)[np.moveaxis(features.grid, index, 0)]
+                wider, counted = _recounted(problem, rule, tally, compared)
+        features, index = wider.features, wider.features.axis(axis.column, "")
+        rows = wider.source.counts(features).sum(axis=1)[np.moveaxis(features.grid, index, 0)]
         table = tables[axis.column] = {
             value: {"rows": round(float(count.sum()), 6)}
             for value, count in zip(features.axes[index].values, rows, strict=False)
             if count.any()
         }
         for measure in compared:
-            quotient = Quotient.of(own, measure)
+            quotient = Quotient.of(wider, measure)
             for name, value in zip(
                 quotient.names, quotient.by_group(counted).tolist(), strict=True
             ):
@@ -106,7 +106,7 @@ def _by_column(problem: Problem, measures: Sequence[Measure], at: int) -> Any:
 def _recounted(
     problem: Problem, rule: Rule | Policy, tally: Array, measures: Sequence[Measure]
 ) -> tuple[Problem, Array]:
-    """The problem and tally with the columns that these measures need, if they have not."""
+    """The problem and tally with the columns that these measures need, counted anew if need be."""
     if not problem.source.has_columns:
         return problem, tally
     wider = with_measures(problem, measures)

@@ -18,7 +18,6 @@ from lpdecide import tolerances as tol
 from lpdecide.model.features import Axis, Features
 from lpdecide.model.problem import Problem
 from lpdecide.model.profile import Shift
-from lpdecide.model.sources import Scores
 from lpdecide.rules.baseline import placing
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import same_names
@@ -42,14 +41,14 @@ class Drift:
     @staticmethod
     def of(rule: Rule, features: Features, cells: Any) -> Drift:
         """``features`` are what the goal needs, and ``cells`` is from `profile.counted`."""
-        fitted, own = rule.fitted, rule.spec.features
+        fitted = rule.fitted
         has_scores = hasattr(rule.reader, "raw") and not rule.spec.inputs.raw
         if fitted is None:
             return Drift(rule, None, "scores" if has_scores else "none")
         shift = fitted.profile.compared(*cells)
         if not (fitted.labelled or shift.shifted):
             return Drift(rule, shift, "scores")
-        if shift.prior is not None and set(features.factors) <= set(own.factors):
+        if shift.prior is not None and set(features.factors) <= set(rule.spec.features.factors):
             return Drift(rule, shift, "estimate")
         return Drift(rule, shift, "scores" if has_scores else "none")
 
@@ -121,14 +120,14 @@ class Drift:
         rule, features = self.rule, problem.features
         assert rule.fitted is not None
         prior = np.array([*(self.prior or {}).values()])
-        own, classes = rule.spec.features, features.classes
-        old = rule.fitted.tally.reshape(own.strata, -1, classes, len(rule.actions))
+        fitted, classes = rule.spec.features, features.classes
+        old = rule.fitted.tally.reshape(fitted.strata, -1, classes, len(rule.actions))
         sizes = old[:, 0].sum(axis=(0, 2))
         old = old * (prior / np.where(sizes > 0, sizes, 1))[:, None]
         old = old[:, :, np.argsort(same_names(rule.classes, problem.classes, "classes"))]
-        old, pool = _in_strata(old @ placing(rule, problem), own, problem)
-        old = old[:, [((), *own.factors).index(factor) for factor in ((), *features.factors)]]
-        # Where the fitted rows show nothing, or amounts of both signs, a coarser split stands in.
+        old, pool = _in_strata(old @ placing(rule, problem), fitted, problem)
+        old = old[:, [((), *fitted.factors).index(factor) for factor in ((), *features.factors)]]
+        # Where the fitted rows show nothing, or amounts of both signs, a coarser split is used.
         split = np.ones(()) / classes
         for finer in (
             old[:, :1].sum(axis=(0, 3), keepdims=True),
@@ -158,7 +157,6 @@ def _in_strata(table: Array, fitted: Features, problem: Problem) -> tuple[Array,
     A stratum gets the sum of the fitted ones that it overlaps. The strata of a pool get the same.
     """
     features, source = problem.features, problem.source
-    assert isinstance(source, Scores)
     places = np.indices(features.grid.shape).reshape(len(features.axes), features.strata)
     table = table.reshape(*fitted.grid.shape, *table.shape[1:])
     index = np.zeros((len(fitted.axes), features.strata), np.intp)

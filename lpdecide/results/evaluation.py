@@ -13,7 +13,7 @@ from lpdecide.model.features import Features
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.results import summary
+from lpdecide.results import printout, summary
 from lpdecide.results.drift import Drift
 from lpdecide.results.figures import Figures, LimitResult
 from lpdecide.results.intervals import Moments
@@ -105,7 +105,7 @@ class Evaluation(Figures):
         return notebook.frame(self.columns())
 
     def lines(self) -> list[str]:
-        return summary.of_evaluation(self)
+        return printout.of_evaluation(self)
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
@@ -156,7 +156,7 @@ def on_unlabelled(rule: Rule, problem: Problem, goal: Goal, needed: Features) ->
 def _by_scores(
     posteriors: Shares, order: Array, shares: Shares, features: Features, sample: Sample
 ) -> tuple[Array]:
-    """The tally if each row's class followed the rule's own probabilities."""
+    """The tally if each row's class followed the probabilities that the rule reads."""
     block = features.block(sample, posteriors(sample)[:, order])
     return (block.tally(shares(sample), features.strata),)
 

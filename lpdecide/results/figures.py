@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from lpdecide.model.objectives import conditional_payoff, objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, depends_on_class
 from lpdecide.model.ranges import at_worst_prior
-from lpdecide.model.sources import Table
 from lpdecide.results import breakdown, textbook
 from lpdecide.results.drift import Basis, Drift
 from lpdecide.results.intervals import TAIL, Interval, Moments
@@ -30,7 +29,7 @@ from lpdecide.util.layout import nested
 
 ByName = dict[Hashable, Any]
 
-_MOST_STEPS = 4
+_MOST_LOOSENED = 4
 
 
 @dataclass(frozen=True)
@@ -66,6 +65,8 @@ class LimitResult:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Figures(ReadOnly):
+    """The numbers of an `Evaluation`, each derived from the rule's tally when first read."""
+
     problem: Problem
     goal: Goal
     rule: Any
@@ -111,8 +112,9 @@ class Figures(ReadOnly):
             value, met = quotient.value(self.tally), quotient.meets(limit, self.tally)
             if (basis := self.basis(limit.measure)) in ("estimate", "none"):
                 # With no labels to show it, a limit is not called broken.
-                own = (None, True) if basis == "none" else (value, met)
-                results.append(LimitResult(limit, *own, estimated=basis != "none"))
+                if basis == "none":
+                    value, met = None, True
+                results.append(LimitResult(limit, value, met, estimated=basis != "none"))
                 continue
             interval = wider = None
             if self.moments is not None and not basis:
@@ -127,7 +129,9 @@ class Figures(ReadOnly):
     def quantities(self) -> dict[str, dict[str, float | None]]:
         found = breakdown.quantities(self.problem, self.rule, self.tally)
         return {
-            name: own for name, own in found.items() if self.basis(Mean("mean", name)) != "none"
+            name: figures
+            for name, figures in found.items()
+            if self.basis(Mean("mean", name)) != "none"
         }
 
     @cached_property
@@ -216,11 +220,11 @@ class Figures(ReadOnly):
 
     @cached_property
     def _worked_points(self) -> Any:
-        """The case's own; else a table's measurements, or the counts that are likely."""
+        """Those that the case names; else a table's measurements, or the likely counts."""
         source = self.problem.source
         if self.goal.at:
             return self.goal.at
-        if isinstance(source, Table):
+        if source.measurements:
             return source.measurements
         return likely_counts(source) if source.is_discrete else None
 
@@ -259,8 +263,27 @@ class Figures(ReadOnly):
         return {name: value + 0.0 if mass > 0 else None for name, value, mass in known}
 
 
+class FollowUp(Protocol):
+    """What a solution asks of the solver afterwards. No answer is kept: `Solved` keeps them."""
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether a few more solves are cheap enough to run without being asked for."""
+
+    def value_under(self, limits: tuple[Limit, ...]) -> float | None:
+        """The best value with these limits in place of the goal's; None if no rule is found."""
+
+    def held_out(self) -> Figures | None:
+        """The figures for new rows, if the rule was learned from enough labelled ones."""
+
+    def on_tested_rows(self, problem: Problem) -> Problem | None:
+        """The problem on the rows that tested a guarantee; None if there was no test."""
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solved(Figures):
+    """The numbers of a `Solution`. Those that take more solves are found once, when first read."""
+
     rule: Rule = field(kw_only=False)
     status: str
     gap: float | None
@@ -274,9 +297,7 @@ class Solved(Figures):
     randomised_value: float | None = None
     notes: tuple[str, ...] = ()
     details: dict[str, Any] | None = None
-    cross_validate: Callable[[], Figures | None] | None = None
-    value_under: Callable[[tuple[Limit, ...]], float | None] | None = None
-    on_tested_rows: Callable[[Problem], Problem] | None = None
+    follow_up: FollowUp
 
     @property
     def working_prior(self) -> Array | None:
@@ -306,19 +327,23 @@ class Solved(Figures):
     def saving(self) -> Saving | None:
         if self.baseline is None:
             return None
-        return saving(self, self.held_out, self.baseline, self.on_tested_rows)
+        return saving(self, self.held_out, self.baseline, self.follow_up.on_tested_rows)
 
     @cached_property
     def held_out(self) -> Any:
-        return self.cross_validate() if self.cross_validate else None
+        return self.follow_up.held_out()
+
+    @cached_property
+    def value_without_limits(self) -> float | None:
+        return self.follow_up.value_under(()) if self.goal.limits else self.value
 
     @cached_property
     def one_point_looser(self) -> dict[int, float]:
-        """For the dearest few limits, by position: what a bound looser by 0.01 would gain.
+        """For the few limits of highest price, by position: what a bound looser by 0.01 would gain.
 
         A price is only the slope at the start of that step, so the problem is solved again.
         """
-        if self.value_under is None or self.value is None:
+        if not self.follow_up.is_quick or self.value is None:
             return {}
         prices = {
             at: result.price
@@ -326,9 +351,9 @@ class Solved(Figures):
             if result.price and result.limit.measure.is_rate
         }
         gains, sign = {}, self.goal.objective.sign(self.problem)
-        for at in sorted(prices, key=lambda at: -prices[at])[:_MOST_STEPS]:
+        for at in sorted(prices, key=lambda at: -prices[at])[:_MOST_LOOSENED]:
             limits = list(self.goal.limits)
             limits[at] = limits[at].loosened(0.01)
-            if (value := self.value_under(tuple(limits))) is not None:
+            if (value := self.follow_up.value_under(tuple(limits))) is not None:
                 gains[at] = sign * (value - self.value)
         return gains

@@ -118,7 +118,7 @@ class Moments(ReadOnly):
             x = np.einsum("fr,gr,rc->rfgc", factors[:, run], factors[:, run], rows.x[:, :classes])
             block = Block(x.reshape(len(rows), -1), rows.weight * size[run], rows.stratum)
             second += block.tally(shares[:, run], features.strata)
-        taken = ((factors * size)[:, own > 0] for own in shares)
+        taken = ((factors * size)[:, share > 0] for share in shares)
         ends = [(x.min(axis=1, initial=np.inf), x.max(axis=1, initial=-np.inf)) for x in taken]
         shape = features.strata, count, count, classes, len(shares)
         return Moments(second.reshape(shape), np.transpose(ends, (1, 2, 0)))

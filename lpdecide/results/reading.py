@@ -33,14 +33,17 @@ def reading_fields(problem: Problem) -> dict[str, Any] | None:
 
 def reading_lines(problem: Problem) -> list[str]:
     """One sentence and an empty line; nothing for a table or densities."""
+    return [reading_sentence(problem), ""] if problem.source.kind == "rows" else []
+
+
+def reading_sentence(problem: Problem) -> str:
+    """How many rows were read, and which column gave what."""
     source = problem.source
-    if source.kind != "rows":
-        return []
     parts = [*_scores(problem, source), *_truth(problem, source)] if problem.classes else []
     parts += [] if problem.classes else _values(problem)
     parts += [f"{_ROLES[r]} from {shown(t)}" for r, t in source.titles.items() if r in _ROLES]
     rows = f"{source.rows_given:,} row{'s' * (source.rows_given != 1)}"
-    return [f"Read {rows}: {', '.join(parts)}." if parts else f"Read {rows}.", ""]
+    return f"Read {rows}: {', '.join(parts)}." if parts else f"Read {rows}."
 
 
 def _scores(problem: Problem, source: Source) -> list[str]:

@@ -20,7 +20,6 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.model.sources import Scores
 from lpdecide.results.intervals import TAIL, Interval, influence, margins
 from lpdecide.rules.baseline import Shares, shares_on
 from lpdecide.util.arrays import Array
@@ -49,29 +48,29 @@ class Saving:
 
 
 def saving(
-    own: Any, new: Any, baseline: Any, tested: Callable[[Problem], Problem] | None
+    fitted: Any, new: Any, baseline: Any, on_tested_rows: Callable[[Problem], Problem | None]
 ) -> Saving | None:
     """From three evaluations: the rule's, its estimate for new rows if any, and the baseline's.
 
-    ``tested`` narrows a problem to the rows that did not shape the rule.
+    ``on_tested_rows`` narrows a problem to the rows that tested a guarantee, if there are any.
     """
-    problem, goal, new = own.problem, own.goal, new or own
+    problem, goal, new = fitted.problem, fitted.goal, new or fitted
     if new.value is None or baseline.value is None:
         return None
     sign = goal.objective.sign(problem)
     value, interval = sign * (new.value - baseline.value), None
-    if isinstance(problem.source, Scores):
-        source, ours = shares_on(own.rule, problem)
+    if problem.source.has_columns:
+        source, ours = shares_on(fitted.rule, problem)
         source, theirs = shares_on(baseline.rule, problem.with_source(source))
-        rows, tallies = problem.with_source(source), (own.tally, baseline.tally)
-        if tested is not None:
-            rows = tested(rows)
+        rows, tallies = problem.with_source(source), (fitted.tally, baseline.tally)
+        if (tested := on_tested_rows(rows)) is not None:
+            rows = tested
             tallies = _total(rows, partial(_tallies, rows.features, ours, theirs))
             if (before := objective_value(rows, goal, tallies[1])) is not None:
                 value = sign * (new.value - before)
         ends = _paired(rows, goal, (ours, theirs), tallies)
         if ends is None and new.interval and baseline.interval:
-            # The worst of several sums is no sum, so the two intervals are set end to end.
+            # A worst case has no influence table, so the two rules' margins are added.
             ends = np.subtract(new.interval, baseline.interval[::-1]) - (new.value - baseline.value)
             ends = np.sort(sign * ends)
         interval = None if ends is None else (value + float(ends[0]), value + float(ends[1]))
@@ -83,8 +82,7 @@ def saving(
 
 
 def _total(problem: Problem, function: Any) -> Any:
-    assert isinstance(problem.source, Scores)
-    return problem.source.total(function, problem.features)
+    return problem.scores.total(function, problem.features)
 
 
 def _tallies(features: Features, ours: Shares, theirs: Shares, sample: Sample) -> tuple[Array, ...]:
@@ -95,7 +93,7 @@ def _tallies(features: Features, ours: Shares, theirs: Shares, sample: Sample) -
 def _paired(
     problem: Problem, goal: Goal, shares: tuple[Shares, Shares], tallies: Any
 ) -> Array | None:
-    tables = [own for tally in tallies if (own := influence(problem, goal, tally)) is not None]
+    tables = [table for tally in tallies if (table := influence(problem, goal, tally)) is not None]
     if len(tables) < 2:
         return None
     variance, largest = _total(problem, partial(_noise, problem.features, shares, tables))
@@ -108,8 +106,8 @@ def _noise(
     """The sum of the squared differences, and the largest that one observation makes."""
     truth, counts = features.truth(sample), 1 if sample.counts is None else sample.counts
     ours, theirs = (
-        (truth.costs(table) * own(sample)).sum(axis=0)
-        for table, own in zip(tables, shares, strict=True)
+        (truth.costs(table) * shares_of(sample)).sum(axis=0)
+        for table, shares_of in zip(tables, shares, strict=True)
     )
     each = (ours - theirs) * truth.weight / counts
     return float((counts * each**2).sum()), [float(np.abs(each).max())]

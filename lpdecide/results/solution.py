@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from lpdecide.results import summary
+from lpdecide.results import printout, summary
 from lpdecide.results.evaluation import Evaluation, present
 from lpdecide.results.figures import LimitResult, Solved
 from lpdecide.rules.forms import Lookup
@@ -42,6 +42,9 @@ class Solution(Solved, Evaluation):
         For ``deterministic``: the value when the rule may draw.
     held_out : Evaluation
         For labelled scores: cross-validated figures for new rows. It is computed when first read.
+    one_point_looser : {int: float}
+        For the few limits on rates with the highest prices, by position: what a bound looser by one
+        point would gain. It is computed when first read, and is empty where solving is slow.
     notes : tuple of str
         What else the reader should know, in words.
     details : dict
@@ -94,7 +97,7 @@ class Solution(Solved, Evaluation):
         return {"price": result.price}
 
     def lines(self) -> list[str]:
-        return summary.of_solution(self)
+        return printout.of_solution(self)
 
     def __repr__(self) -> str:
         return (

@@ -20,8 +20,10 @@ from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 
 _MOST_CLASSES, _MOST_ACTIONS, _MOST_MEASUREMENTS = 8, 12, 2_000
-# Rules are named as far as they can be listed. A narrower range of priors may be rounding.
-_MOST_RULES, _WIDE = 100_000, 1e-4
+# A rule is named by its place in the list of all rules, so only where that list is this short.
+_MOST_RULES = 100_000
+# A narrower range of priors may be rounding error.
+_WIDE = 1e-4
 
 
 def likelihood_ratio(problem: Problem, rule: Rule) -> dict[str, Any] | None:
@@ -33,7 +35,7 @@ def likelihood_ratio(problem: Problem, rule: Rule) -> dict[str, Any] | None:
     if len(problem.classes) != 2 or len(problem.actions) > _MOST_ACTIONS:
         return None
     points: Any
-    if isinstance(source, Table) and source.rows > 1:
+    if len(source.measurements) > 1:
         points = list(source.measurements)
     elif isinstance(source, Line):
         knots = source.knots
@@ -81,16 +83,18 @@ def rule_number(choices: Iterable[int], actions: int) -> int:
 def mixture(problem: Problem, rule: Rule) -> list[dict[str, Any]] | None:
     """A table's rule that draws, as deterministic rules with weights. One draw serves every row."""
     source, actions = problem.source, len(problem.actions)
-    if not isinstance(source, Table) or source.rows * np.log(actions) > np.log(_MOST_RULES + 0.5):
+    if not source.measurements or source.rows * np.log(actions) > np.log(_MOST_RULES + 0.5):
         return None
     running = rule.matrix.cumsum(axis=1)
     ends = sorted({0.0, 1.0, *running.ravel().clip(0, 1).round(12).tolist()})
     parts = []
     for low, high in pairwise(ends):
         choices = (running <= (low + high) / 2).sum(axis=1)
-        own = dict(zip(source.measurements, (problem.actions[at] for at in choices), strict=True))
+        chosen = dict(
+            zip(source.measurements, (problem.actions[at] for at in choices), strict=True)
+        )
         name = f"f{rule_number(choices, actions) + 1}"
-        parts.append({"name": name, "weight": high - low, "rule": own})
+        parts.append({"name": name, "weight": high - low, "rule": chosen})
     return parts if len(parts) > 1 else None
 
 
@@ -119,12 +123,14 @@ def worst_priors(
     equations = matrix[:-1][(rule.matrix[row] > 0).ravel()]
     if len(equations) and np.linalg.matrix_rank(equations, tol.PRINTED) >= classes - 1:
         return None
-    from scipy.optimize import linprog  # It takes longer to load than a table to solve.
+    from lpdecide.lp.backends import minimiser  # scipy takes longer to load than a table to solve.
 
-    given = matrix, np.zeros(len(matrix)), np.ones((1, classes)), [1], bounds.T
-    found = [[linprog(sign * own, *given) for sign in (1, -1)] for own in np.eye(classes)]
-    if not all(end.success for pair in found for end in pair):
-        return None
-    ranges = [[low.fun + 0.0, 0.0 - high.fun] for low, high in found]
+    capped, sums_to_one = (matrix, np.zeros(len(matrix))), (np.ones((1, classes)), np.ones(1))
+    ranges = []
+    for at, unit in enumerate(np.eye(classes)):
+        lowest, highest = (minimiser(cost, capped, sums_to_one, *bounds) for cost in (unit, -unit))
+        if lowest is None or highest is None:
+            return None
+        ranges.append([float(lowest[at]) + 0.0, float(highest[at]) + 0.0])
     is_range = np.ptp(ranges, axis=1).max() > _WIDE
     return dict(zip(problem.classes, ranges, strict=True)) if is_range else None

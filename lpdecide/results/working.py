@@ -27,6 +27,7 @@ from lpdecide.util.layout import as_lines, nested
 from lpdecide.util.text import figure, percent, shown
 
 _MOST_COLUMNS = 5
+_MOST_LAID_OUT = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,15 +94,15 @@ class Working(ReadOnly):
             "by_measurement": nested(self.points, self.problem.actions, self.by_action),
         }
         if self.assigns:
-            errors = [None if np.isnan(own) else own for own in self.error.tolist()]
+            errors = [None if np.isnan(error) else error for error in self.error.tolist()]
             fields["conditional_error"] = dict(zip(self.points, errors, strict=True))
         return fields
 
     def rows(self, most: int) -> list[list[str]]:
-        """A table with its titles. A * marks each action that the rule takes."""
+        """The titles, then at most ``most`` measurements. A * marks each action that is taken."""
         problem = self.problem
         classes, actions = (
-            list(map(shown, own[:_MOST_COLUMNS])) for own in (problem.classes, problem.actions)
+            list(map(shown, names[:_MOST_COLUMNS])) for names in (problem.classes, problem.actions)
         )
         is_density = not problem.source.is_discrete
         titles = ["d", "p(d)" if is_density else "P(d)", *(f"P({name} | d)" for name in classes)]
@@ -116,7 +117,7 @@ class Working(ReadOnly):
             self.error,
             strict=False,
         ):
-            cells = [percent(own) for own in posterior[: len(classes)]]
+            cells = [percent(share) for share in posterior[: len(classes)]]
             cells += [
                 figure(x, 4) + (" *" if share else "  ")
                 for x, share in zip(values[: len(actions)], shares, strict=False)
@@ -134,7 +135,7 @@ class Working(ReadOnly):
         return f"Each {word} is the one expected given d, and * marks the rule's choice{rest}."
 
     def __str__(self) -> str:
-        title, *rows = (line.rstrip() for line in as_lines(self.rows(len(self.points[:100]))))
+        title, *rows = (line.rstrip() for line in as_lines(self.rows(_MOST_LAID_OUT)))
         return "\n".join([title, *shortened(rows, "--json", len(self.points)), self.key])
 
     def __repr__(self) -> str:
@@ -147,5 +148,5 @@ def _listed(points: Any) -> Any:
 
 def _as_name(point: Array) -> Hashable:
     if np.ndim(point):
-        return ", ".join(f"{own:.15g}" for own in point)
+        return ", ".join(f"{coordinate:.15g}" for coordinate in point)
     return int(point) if point % 1 == 0 else float(point)

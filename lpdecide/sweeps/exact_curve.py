@@ -18,7 +18,6 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores
 from lpdecide.rules.fitted import Fitted
 from lpdecide.rules.forms import Mixture
 from lpdecide.rules.readers import ScoreReader
@@ -36,7 +35,7 @@ MAX_PAIRS = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class AffineMap:
     """``slope * x + shift``: how the program's figures become the user's. The slope is 1 or -1."""
 
     slope: int
@@ -59,8 +58,8 @@ class Curve(Sequence[Breakpoint]):
     problem: Problem
     goal: Goal
     frontier: parametric.Frontier
-    measure: Line
-    objective: Line
+    measure: AffineMap
+    objective: AffineMap
     span: tuple[float, float]
 
     @staticmethod
@@ -72,7 +71,7 @@ class Curve(Sequence[Breakpoint]):
         is_linear = not any(
             m.is_fractional or m.is_parity or m.kind == "macro_f1" for m in measures
         )
-        if not (is_linear and isinstance(source, Scores)) or goal.limits or goal.deterministic:
+        if not (is_linear and source.has_columns) or goal.limits or goal.deterministic:
             return None
         if (
             goal.objective.is_worst_case
@@ -90,17 +89,17 @@ class Curve(Sequence[Breakpoint]):
         first = problem.mass[:, :, None] * (np.arange(len(problem.actions)) == 0)
         sign, direction = goal.objective.sign(problem), 1 if loosest.sense == "<=" else -1
         value = objective_value(problem, goal, first) or 0.0
-        objective = Line(-sign, value + sign * float(program.activity(first)[0]))
-        measure = Line(direction, loosest.bound - direction * program.limits[0].bound)
+        objective = AffineMap(-sign, value + sign * float(program.activity(first)[0]))
+        measure = AffineMap(direction, loosest.bound - direction * program.limits[0].bound)
         span = limits[-1].bound, loosest.bound
         curve = Curve(problem, goal, frontier, measure, objective, span)
-        bounds = np.array([measure.back(own.bound) for own in limits if curve.reaches(own.bound)])
+        bounds = np.array([measure.back(at.bound) for at in limits if curve.reaches(at.bound)])
         return curve if len(bounds) and frontier.proves(program, rows, bounds) else None
 
     def reaches(self, bound: float) -> bool:
         """Whether some rule meets the limit at that bound."""
-        own, least = self.measure.back(bound), self.frontier.usage[0]
-        return bool(own >= least - tol.SUMMED * abs(least))
+        usage, least = self.measure.back(bound), self.frontier.usage[0]
+        return bool(usage >= least - tol.SUMMED * abs(least))
 
     def value_at(self, bound: float) -> float | None:
         """The optimum at any bound; None if no rule meets it."""

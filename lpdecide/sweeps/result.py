@@ -13,7 +13,6 @@ from lpdecide.api import Solver
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Table
 from lpdecide.results import summary
 from lpdecide.results.reading import reading_lines
 from lpdecide.rules.rule import Rule
@@ -74,7 +73,7 @@ class Sweep:
             return self.curve
         rates = (self.limit.measure, self.goal.objective.measure)
         curved = any(r is not None and (r.is_fractional or r.kind == "macro_f1") for r in rates)
-        if curved or self.goal.deterministic or not isinstance(self.problem.source, Table):
+        if curved or self.goal.deterministic or self.problem.source.kind != "table":
             return None
         return exact_curve(self.problem, self.goal, self.limit, self.steps)
 
@@ -110,7 +109,7 @@ class Sweep:
         listed = {self.steps[int(at)].bound: self.steps[int(at)] for at in picks}
         if self.chosen:
             listed[self.chosen.bound] = self.chosen
-        verb = "adds" if self.goal.objective.sign(self.problem) > 0 else "saves"
+        verb = summary.improving_verb(self)
         measure, name = self.limit.measure, self.objective_name
         noun, unit = ("rate", "point") if measure.is_rate else ("value", "unit")
         slope = f"at the margin, {verb} per {unit}"

@@ -78,17 +78,17 @@ def sweep(
     )
     swept = _loosest_first(limit, steps)
     same = [_same(case.problem, swept[0], other) for other in goal.limits]
-    own = [other for other, is_same in zip(goal.limits, same, strict=True) if is_same]
+    stated = [other for other, is_same in zip(goal.limits, same, strict=True) if is_same]
     others = [other for other, is_same in zip(goal.limits, same, strict=True) if not is_same]
     goal, solver = replace(goal, limits=tuple(others)), Solver(case.problem)
     curve, found = Curve.of(case.problem, goal, swept), {}
     if curve is not None:
-        found = {own.bound: curve.step(own.bound) for own in swept if curve.reaches(own.bound)}
+        found = {at.bound: curve.step(at.bound) for at in swept if curve.reaches(at.bound)}
     rest = swept[len(found) :]
     found |= {step.bound: step for step in tracked(walk(solver, goal, rest), len(rest), "Sweeping")}
     chosen = None
-    if own:
-        tightest = min(own, key=lambda other: other.slack(0))
+    if stated:
+        tightest = min(stated, key=lambda other: other.slack(0))
         chosen = found.get(tightest.bound) or attempt(solver, goal, tightest)
     return Sweep(
         case.problem, goal, swept[0], tuple(found[at] for at in sorted(found)), chosen, curve

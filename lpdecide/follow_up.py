@@ -1,0 +1,57 @@
+"""The questions about a solution that take further solves. `Solution` asks each at most once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from lpdecide.errors import LpdecideError
+from lpdecide.model.goal import Goal
+from lpdecide.model.measures import Limit
+from lpdecide.model.objectives import objective_value
+from lpdecide.model.problem import Problem
+from lpdecide.results.evaluation import Evaluation
+from lpdecide.selection import Search
+from lpdecide.solvers.answer import Answer
+from lpdecide.util.progress import doing
+
+# Up to this many rows times table cells, a summary may solve the problem a few more times.
+_QUICK_NUMBERS = 500_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FollowUpSolver:
+    """Implements `results.figures.FollowUp`. It holds only values, so a solution pickles.
+
+    The learner is imported when it is needed, since it loads scipy's optimisers.
+    """
+
+    problem: Problem
+    goal: Goal
+    answer: Answer
+
+    @property
+    def is_quick(self) -> bool:
+        numbers = self.problem.source.rows * self.problem.table.size
+        return numbers <= _QUICK_NUMBERS and not self.answer.slow
+
+    def value_under(self, limits: tuple[Limit, ...]) -> float | None:
+        doing("pricing the limits")
+        try:
+            found = Search(self.problem).best(replace(self.goal, limits=limits, baseline=None))
+        except LpdecideError:
+            return None
+        return objective_value(found.problem, found.goal, found.answer.tally)
+
+    def held_out(self) -> Evaluation | None:
+        if not self.problem.is_learned:
+            return None
+        from lpdecide.learning.promise import held_out
+
+        return held_out(self.problem, self.goal, self.answer)
+
+    def on_tested_rows(self, problem: Problem) -> Problem | None:
+        if not self.answer.tested:
+            return None
+        from lpdecide.learning.validation import on_tested_rows
+
+        return on_tested_rows(self.answer.tested, problem)
