@@ -82,7 +82,7 @@ def _edge(solver: Solver, goal: Goal, limit: Limit, steps: Sequence[Step]) -> fl
     if EVERY not in (base.name, base.other) and not is_ranged(solver.problem, goal, limit):
         extreme = Objective.of_limit(limit)
         return solver.solve(replace(goal, objective=extreme)).value or 0.0
-    # The worst of several measures, or under several priors, is no objective: bisect.
+    # No objective states the worst of several measures or priors, so bisect on the bound.
     tightest_first = steps if limit.sense == "<=" else steps[::-1]
     failed, met = next(
         (a.bound, b.bound) for a, b in pairwise(tightest_first) if b.value is not None

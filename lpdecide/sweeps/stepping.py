@@ -44,7 +44,11 @@ class Step:
 
 
 def walk(solver: Solver, goal: Goal, limits: Sequence[Limit]) -> Iterator[Step]:
-    """Each bound leaves fewer rules than the one before, so a proof often settles the next."""
+    """A step for each limit, loosest first.
+
+    Each bound leaves fewer rules than the last. So after an infeasible step all are infeasible,
+    and an optimal rule stays optimal while it meets the next bound.
+    """
     step = None
     for limit in limits:
         if step is None:
@@ -74,7 +78,7 @@ def solved(solver: Solver, goal: Goal, limit: Limit) -> Step:
         return Step(limit.bound, "infeasible", message=str(error))
     except SolverError as error:
         return Step(limit.bound, "error", message=str(error))
-    # A limit with a * has parts. The nearest to the bound speaks for them, and their prices add up.
+    # A limit with a * has parts. Its rate is that of the part with least slack; the prices add up.
     parts = [r for r in solution.limits if r.limit.origin == limit] or solution.limits[-1:]
     rate = min((r.value for r in parts if r.value is not None), key=limit.slack, default=None)
     prices = [result.price for result in parts]

@@ -184,7 +184,7 @@ def test_score_leaves_out_the_index_and_names_a_bad_feature(command):
 
 def test_steel_goes_from_features_to_decisions(command, shared):
     data = shared / "data" / "steel.csv"
-    assert command("score --label label --model network -o scores.csv", data).status == 0
+    assert command("score --label label --model knn -o scores.csv", data).status == 0
     case = (shared / "cases" / "real" / "steel-reject.yaml").read_text()
     Path("case.yaml").write_text(case.replace("../../data/steel_scores.csv", "scores.csv"))
     assert command("solve case.yaml --save rule.json").status == 0

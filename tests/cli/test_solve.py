@@ -1,5 +1,6 @@
 """``lpdecide solve``, ``example`` and batches."""
 
+import inspect
 import io
 import shutil
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import lpdecide as lpd
+from lpdecide.cli import solve as solve_command
 from lpdecide.util import progress
 from tests.conftest import CASES, ROOT
 
@@ -154,3 +156,12 @@ def test_a_long_solve_shows_its_step_on_a_terminal_only(monkeypatch):
                 if "sorting beans" not in stream.getvalue():
                     time.sleep(0.05)
         assert ("sorting beans" in stream.getvalue()) == is_terminal
+
+
+def test_an_offered_command_can_repeat_every_option(command, monkeypatch):
+    typed = []
+    monkeypatch.setattr(
+        solve_command, "_with_offer", lambda outcome, options: typed.extend(options) or outcome
+    )
+    command("solve missing.yaml")
+    assert ["paths", *typed] == list(inspect.signature(solve_command.solve).parameters)

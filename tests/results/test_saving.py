@@ -8,13 +8,8 @@ import pytest
 from scipy import stats
 
 import lpdecide as lpd
-from tests.data import population, sample_problem, source_problem
-
-LOSS = np.array([[0, 1, 0.2], [4, 0, 0.2]])
-ACTIONS = ["approve", "decline", "review"]
-STAKES = {"loss": LOSS, "actions": ACTIONS}
-CUTS = {"score": "p_1", "cuts": [0.3, 0.5], "actions": ["approve", "review", "decline"]}
-CAP = "share(review) <= 15%"
+from tests.data import population, sample_problem
+from tests.results.simulated_savings import ACTIONS, CAP, CUTS, LOSS, SETTINGS, STAKES, simulated
 
 
 def with_today(rows=1_000):
@@ -96,23 +91,22 @@ def test_a_count_on_a_cut_goes_above():
     assert result.errors["a"]["miss"] == pytest.approx(stats.poisson(2).sf(2))
 
 
-@pytest.mark.parametrize(
-    ("objective", "confidence"), [("bayes", "average"), ("bayes", 0.9), ("maximin", "average")]
-)
-def test_the_interval_covers_the_true_saving_and_is_paired(objective, confidence):
-    source, covered, narrower = source_problem(2, 40_000, **STAKES), [], []
-    before = lpd.evaluate(CUTS, source, objective).value
-    for seed in range(12 if confidence == 0.9 else 25):
-        problem = sample_problem(800, 2, seed, **STAKES)
-        solution = lpd.solve(problem, objective, CAP, baseline=CUTS, confidence=confidence)
-        low, high = solution.saving.interval
-        covered.append(low <= before - lpd.evaluate(solution.rule, source).value <= high)
-        narrower.append(
-            (high - low)
-            / np.ptp([solution.held_out.interval, solution.baseline.interval], axis=1).sum()
-        )
-    assert np.mean(covered) >= 0.88
-    assert np.mean(narrower) < (1.01 if objective == "maximin" else 0.8)
+@pytest.mark.parametrize(("objective", "confidence", "widest"), SETTINGS)
+def test_the_interval_covers_the_true_saving_and_is_paired(objective, confidence, widest):
+    covered, widths = simulated(objective, confidence, samples=3)
+    assert all(covered)
+    assert np.mean(widths) < widest
+
+
+def test_the_interval_is_as_wide_as_the_rows_differences_say():
+    frame = population(4_000, 2, 0)[0]
+    problem = sample_problem(4_000, 2, 0, **STAKES)
+    solution = lpd.solve(problem, baseline=CUTS)
+    ours = (solution.rule.probabilities(frame) * LOSS[frame["label"]]).sum(axis=1)
+    theirs = LOSS[frame["label"], np.select([frame["p_1"] >= 0.5, frame["p_1"] >= 0.3], [1, 2], 0)]
+    expected = 2 * stats.norm.ppf(0.975) * stats.sem(ours - theirs)
+    # Ours also allows for the largest difference that one row makes.
+    assert expected <= np.ptp(solution.saving.interval) <= 1.1 * expected
 
 
 @pytest.mark.parametrize(
