@@ -168,7 +168,7 @@ def _usual_thresholds(problem: Problem, goal: Goal) -> Iterator[ThresholdRules]:
     wanted: dict[Measure, bool] = {limit.measure: limit.sense == ">=" for limit in goal.limits}
     if goal.objective.measure is not None:
         wanted[goal.objective.measure] = goal.objective.kind == "maximize"
-    rates = [pair for pair in wanted.items() if pair[0].base.is_rate and pair[0].kind != "macro_f1"]
+    rates = [pair for pair in wanted.items() if pair[0].base.is_rate and pair[0].is_quotient]
     found = []
     if right.any():
         found.append(for_rate(problem, Rate("accepted_error"), more=False))

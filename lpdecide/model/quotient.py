@@ -63,15 +63,16 @@ def depends_on_prior(measure: Measure, problem: Problem) -> bool:
 
 def measure_value(problem: Problem, measure: Measure, tally: Array) -> float | None:
     """None where it is undefined."""
-    if measure.is_quotient:
-        return Quotient.of(problem, measure).value(tally)
-    scores = [quotient.value(tally) for quotient in f1_scores(problem, measure)]
-    defined = [score for score in scores if score is not None]
+    values = [quotient.value(tally) for quotient in quotients_of(problem, measure)]
+    defined = [value for value in values if value is not None]
     return sum(defined) / len(defined) if defined else None
 
 
-def f1_scores(problem: Problem, macro: Measure) -> list[Quotient]:
-    return [Quotient.of(problem, macro.changed(kind="f1", name=name)) for name in problem.classes]
+def quotients_of(problem: Problem, measure: Measure) -> list[Quotient]:
+    """Those whose mean is the measure: itself alone, or for `macro_f1` each class's F1."""
+    if measure.is_quotient:
+        return [Quotient.of(problem, measure)]
+    return [Quotient.of(problem, measure.changed(kind="f1", name=name)) for name in problem.classes]
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,7 +99,7 @@ def _by_column(problem: Problem, measures: Sequence[Measure], at: int) -> Any:
         rest = tuple(pair for pair in base.segment if features.axis(pair[0], "") != at)
         by = isinstance(measure, Parity) and (measure.by or problem.source.group)
         named = len(rest) < len(base.segment) or (by and features.axis(by, "") == at)
-        if named and base.kind != "macro_f1":
+        if named and base.is_quotient:
             yield replace(base, segment=rest)
 
 

@@ -77,11 +77,13 @@ class Figures(ReadOnly):
 
     def basis(self, measure: Measure | None) -> Basis | None:
         """Where a figure comes from, if it needs labels and the rows have none."""
-        own = measure or Mean("mean", self.problem.payoff.word)
+        counted = measure or Mean("mean", self.problem.payoff.word)
         if self.drift is None:
             return None
-        is_whole = own.kind == "macro_f1" or (measure is None and self.goal.objective.is_worst_case)
-        return self.drift.basis if is_whole or depends_on_class(self.problem, own) else None
+        is_whole = not counted.is_quotient or (
+            measure is None and self.goal.objective.is_worst_case
+        )
+        return self.drift.basis if is_whole or depends_on_class(self.problem, counted) else None
 
     @property
     def knows_classes(self) -> bool:

@@ -21,7 +21,7 @@ from lpdecide.model.features import Features
 from lpdecide.model.goal import Goal
 from lpdecide.model.objectives import conditional_payoff, judged_by_class, prior_bounds
 from lpdecide.model.problem import Problem
-from lpdecide.model.quotient import Quotient, f1_scores, measure_value
+from lpdecide.model.quotient import Quotient, measure_value, quotients_of
 from lpdecide.model.sample import Sample
 from lpdecide.util.arrays import Array, ReadOnly, slices
 
@@ -70,11 +70,7 @@ def influence(problem: Problem, goal: Goal, tally: Array) -> Array | None:
         return None
     if measure is None:
         return problem.features.weighted(_centred(problem, goal, tally), problem.per_unit(""))[None]
-    each = (
-        f1_scores(problem, measure)
-        if measure.kind == "macro_f1"
-        else [Quotient.of(problem, measure)]
-    )
+    each = quotients_of(problem, measure)
     tables = [
         q.spread((q.numerator - value * q.denominator) / q.denominators(tally))
         for q in each
@@ -181,7 +177,7 @@ class Moments(ReadOnly):
     def of_objective(self, problem: Problem, goal: Goal, tally: Array) -> Interval | None:
         if (measure := goal.objective.measure) is None:
             return self._of_payoff(problem, goal, tally)
-        if measure.kind != "macro_f1":
+        if measure.is_quotient:
             return self.of_measure(Quotient.of(problem, measure), tally)
         table = influence(problem, goal, tally)
         assert table is not None

@@ -15,7 +15,7 @@ from lpdecide import tolerances as tol
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import right_actions
 from lpdecide.model.problem import Problem
-from lpdecide.model.quotient import f1_scores
+from lpdecide.model.quotient import quotients_of
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate
 from lpdecide.solvers.fractional import with_witnesses
@@ -30,7 +30,7 @@ def _applies(problem: Problem, goal: Goal) -> bool:
 
 def _by_frank_wolfe(problem: Problem, goal: Goal, inner: Subsolver) -> Answer:
     assert goal.objective.measure is not None
-    scores = f1_scores(problem, goal.objective.measure)
+    scores = quotients_of(problem, goal.objective.measure)
     right = right_actions(problem.classes, problem.actions)
     perfect = problem.mass[:, :, None] * np.resize(right, problem.shape[1:])
 

@@ -68,9 +68,7 @@ class Curve(Sequence[Breakpoint]):
         """None where this method does not fit, or its result fails our check."""
         source, loosest = problem.source, limits[0]
         measures = [m for m in (loosest.measure, goal.objective.measure) if m is not None]
-        is_linear = not any(
-            m.is_fractional or m.is_parity or m.kind == "macro_f1" for m in measures
-        )
+        is_linear = all(measure.is_linear and not measure.is_parity for measure in measures)
         if not (is_linear and source.has_columns) or goal.limits or goal.deterministic:
             return None
         if (

@@ -72,7 +72,7 @@ class Sweep:
         if self.curve is not None:
             return self.curve
         rates = (self.limit.measure, self.goal.objective.measure)
-        curved = any(r is not None and (r.is_fractional or r.kind == "macro_f1") for r in rates)
+        curved = any(r is not None and not r.is_linear for r in rates)
         if curved or self.goal.deterministic or self.problem.source.kind != "table":
             return None
         return exact_curve(self.problem, self.goal, self.limit, self.steps)

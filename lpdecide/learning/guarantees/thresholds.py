@@ -47,7 +47,7 @@ def rules_for(setting: GuaranteeSetting) -> ThresholdRules | None:
     (test,), objective = setting.tests, goal.objective.measure
     if not (problem.classes and test.is_binomial) or test.measure.kind == "f1":
         return None
-    if objective is not None and (objective.is_fractional or objective.kind == "macro_f1"):
+    if objective is not None and not objective.is_linear:
         return None
     bad, given = _events(setting)
     plain = problem.stated_prior is None and not goal.objective.is_worst_case
