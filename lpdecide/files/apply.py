@@ -18,9 +18,7 @@ from lpdecide.files.scores import Layout, piece_rows
 from lpdecide.files.writer import Part, write_rows
 from lpdecide.model.sample import PREFIX
 from lpdecide.rules.capacity import batch_actions
-from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.draws import Draws
-from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 from lpdecide.util.parallel import dask_client, on_workers
@@ -45,7 +43,7 @@ class FileReader:
     @staticmethod
     def open(rule: Rule, path: PathLike, also: Sequence[str] = ()) -> tuple[Rows, FileReader]:
         spec = rule.spec
-        if not isinstance(rule.reader, ScoreReader):
+        if not rule.reader.reads_scores:
             rows = open_rows(path, [*rule.reader.measured, *also])
             columns = rows.columns if len(rows.columns) == 1 else rows.data_columns
             alone = len(columns) == len(rule.reader.measured) == 1 and not any(map(rows.find, also))
@@ -63,11 +61,12 @@ class FileReader:
     def __call__(self, batch: Batch) -> Any:
         if self.layout is not None:
             return self.rule.reader.checked(self.layout.sample(batch))
-        place = partial(batch.place, column=self.columns[0])
-        if isinstance(self.rule.reader, NumberReader):
-            place = place if len(self.columns) == 1 else partial(batch.place)
-            return self.rule.reader.read_numbers(batch.numbers(self.columns), place)
-        return coded(batch, self.columns[0]).among(self.rule.measurements, "measurement", place)
+        place = partial(batch.place)
+        if len(self.columns) == 1:
+            place = partial(batch.place, column=self.columns[0])
+        numbers = partial(batch.numbers, self.columns)
+        names = partial(coded, batch, self.columns[0])
+        return self.rule.reader.read_columns(numbers, names, place)
 
 
 def apply_to_file(

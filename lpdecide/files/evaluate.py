@@ -12,7 +12,6 @@ from lpdecide.model.features import Features
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.problem import Problem
 from lpdecide.results.evaluation import Evaluation
-from lpdecide.rules.readers import NameReader
 from lpdecide.rules.rule import Rule
 from lpdecide.util.text import listing
 
@@ -29,8 +28,7 @@ def evaluate_on_file(
     inputs, amounts = spec.inputs.read_by_rule, []
     if reader.layout is None:
         # A measurement is read as a raw column, since it is not a probability.
-        named = rule.measurements if isinstance(rule.reader, NameReader) else ()
-        inputs = Inputs(tuple(reader.columns), measurements=named)
+        inputs = Inputs(tuple(reader.columns), measurements=rule.reader.known_names)
     else:
         amounts = list(reader.layout.amounts)
         inputs = replace(inputs, scores=() if inputs.raw else tuple(reader.layout.scores))

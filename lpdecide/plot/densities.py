@@ -41,8 +41,8 @@ def draw_densities(
         points = (stairs, np.repeat(curve, 2)) if line.is_discrete else (middles, curve)
         entries.append((ax.plot(*points, **style.line_style(index))[0], f"class {name}"))
     errors = heights.T * (wrong_actions(problem.classes, actions) @ regions.shares(middles))
-    for index, (name, own) in enumerate(zip(labels(problem.classes), errors, strict=True)):
-        if own.any():
+    for index, (name, missed) in enumerate(zip(labels(problem.classes), errors, strict=True)):
+        if missed.any():
             colour, hatch = (
                 style.line_style(index)["color"],
                 _ERROR_HATCHES[index % len(_ERROR_HATCHES)],
@@ -54,7 +54,7 @@ def draw_densities(
                 "lw": 0,
             }
             entries.append(
-                (ax.fill_between(stairs, np.repeat(own, 2), alpha=0.7, **look), f"{name} missed")
+                (ax.fill_between(stairs, np.repeat(missed, 2), alpha=0.7, **look), f"{name} missed")
             )
     ax.set_xlim(edges[0], edges[-1])
     ax.set_ylim(0, 1.15 * heights.max() or 1)

@@ -54,7 +54,7 @@ def regions(model: Any, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
         kinds = {"a row": np.ones(len(rows), bool)}
         if y is not None:
             named = zip(labels(classes), classes, strict=True)
-            kinds = {f"class {name}": np.asarray(y) == own for name, own in named}
+            kinds = {f"class {name}": np.asarray(y) == value for name, value in named}
         for at, (name, mine) in enumerate(kinds.items()):
             marker, colour = _MARKERS[at % len(_MARKERS)], style.COLOURS[at % len(style.COLOURS)]
             x1, x2 = rows[some][mine[some]].T

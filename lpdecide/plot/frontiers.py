@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from lpdecide.api import Solver
 from lpdecide.densities.line import Line
 from lpdecide.errors import LpdecideError
-from lpdecide.model.sources import Table
 from lpdecide.plot import style
 from lpdecide.results.summary import is_rate
 from lpdecide.sweeps.result import Sweep
@@ -101,7 +100,7 @@ def _curve(ax: Axes, sweep: Sweep) -> list[tuple[Any, str]]:
         ax.set_yticks([])
         return []
     corners, source = None, sweep.problem.source
-    if isinstance(source, Table) and len(source.measurements) <= _MOST_MEASUREMENTS:
+    if 0 < len(source.measurements) <= _MOST_MEASUREMENTS:
         with suppress(LpdecideError):
             corners = sweep.breakpoints
     if sweep.curve is not None:

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from lpdecide import tolerances as tol
 from lpdecide.api import solve
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Table
 from lpdecide.plot import style
 from lpdecide.plot.reachable import envelope, reachable
 from lpdecide.results.evaluation import Evaluation
@@ -59,17 +58,15 @@ def gain_against_prior(subject: Evaluation | Problem, ax: Axes | None = None) ->
             (lines[0], "deterministic rules"),
             (best, "Bayes envelope"),
         ]
-        own = _own_point(subject)
-        if own is None or min(
-            sign * (end - level) for end in own
-        ) < -tol.OPTIMAL_INTEGRATED * np.ptp(values):
+        point, slack = _rule_point(subject), tol.OPTIMAL_INTEGRATED * np.ptp(values)
+        if point is None or min(sign * (end - level) for end in point) < -slack:
             flat = ax.axhline(level, color=style.GREEN, ls="-.", lw=1.5)
             entries.append((flat, f"{best_worst}, any prior: {figure(level, 4)}"))
             name = "this rule"
         else:
             name = f"this rule, {best_worst}: {figure(level, 4)}"
-        if own is not None:
-            entries.append((ax.plot([0, 1], own[::-1], color=style.RED, ls="--", lw=2)[0], name))
+        if point is not None:
+            entries.append((ax.plot([0, 1], point[::-1], color=style.RED, ls="--", lw=2)[0], name))
         if isinstance(subject, Solution) and subject.worst_prior and subject.value is not None:
             # Limits and a range of priors move it away from the envelope's own worst point.
             prior, level = subject.worst_prior[problem.classes[0]], subject.value
@@ -77,7 +74,7 @@ def gain_against_prior(subject: Evaluation | Problem, ax: Axes | None = None) ->
         entries += _priors(ax, subject, problem)
         ax.set_xlim(0, 1)
         # Rules that are very bad at some prior would squeeze the envelope into a corner.
-        core = np.append(values, own or [])
+        core = np.append(values, point or [])
         if 0 < (room := np.ptp(core)) < np.ptp(rules) / 4:
             ax.set_ylim(
                 core.min() - room * (0.1 + (sign > 0)), core.max() + room * (0.1 + (sign < 0))
@@ -124,10 +121,10 @@ def gain_set(subject: Evaluation | Problem, ax: Axes | None = None) -> Axes:
         ends = [outline.min(axis=0).max(), outline.max(axis=0).min()]
         if ends[0] < ends[1]:
             entries.append((ax.plot(ends, ends, ":", color=style.GREY)[0], f"equal {word}"))
-        if (own := _own_point(subject)) is not None:
+        if (point := _rule_point(subject)) is not None:
             proved = isinstance(subject, Solution) and subject.status == "optimal"
             entries.append(
-                (ax.plot(*own, **style.STAR)[0], "the optimum" if proved else "this rule")
+                (ax.plot(*point, **style.STAR)[0], "the optimum" if proved else "this rule")
             )
         style.name_axes(ax, *(f"expected {word} given {shown(name)}" for name in problem.classes))
         ax.grid(alpha=0.25)
@@ -142,13 +139,13 @@ def _problem_of(subject: Evaluation | Problem, plot: str) -> Problem:
     )
 
 
-def _own_point(subject: Evaluation | Problem) -> list[float] | None:
+def _rule_point(subject: Evaluation | Problem) -> list[float] | None:
     return list(subject.conditional.values()) if isinstance(subject, Evaluation) else None
 
 
 def _every_rule(problem: Problem, most: int) -> Enumeration | None:
-    source = problem.source
-    if isinstance(source, Table) and len(problem.actions) ** len(source.measurements) <= most:
+    measurements = problem.source.measurements
+    if measurements and len(problem.actions) ** len(measurements) <= most:
         return enumerate_rules(problem)
     return None
 
@@ -168,7 +165,7 @@ def _named(rules: Enumeration) -> dict[tuple[float, ...], str]:
     names: dict[tuple[float, ...], list[str]] = {}
     for at in shown_rules if len(shown_rules) <= _MOST_NAMES else ():
         names.setdefault(tuple(rules.conditional[at].round(12)), []).append(f"f{at + 1}")
-    return {point: ", ".join(own) for point, own in names.items()}
+    return {point: ", ".join(listed) for point, listed in names.items()}
 
 
 def _name_dots(ax: Axes, rules: Enumeration, centre: Array) -> None:
@@ -188,23 +185,25 @@ def _name_lines(ax: Axes, rules: Enumeration) -> None:
     heights = (rules.conditional @ [priors, 1 - priors] - low) / (high - low)
     taken = np.full((1, 2), np.inf)
     for point, name in _named(rules).items():
-        own = (np.array(point) @ [priors, 1 - priors] - low) / (high - low)
-        others = heights[np.abs(heights - own).max(axis=1) > tol.PRINTED]
-        room = np.abs(others - own).min(axis=0, initial=1)
-        room = np.minimum(room, np.hypot(priors - taken[:, :1], own - taken[:, 1:]).min(axis=0) / 2)
-        room[(own < 0.03) | (own > 0.97)] = -1
+        height = (np.array(point) @ [priors, 1 - priors] - low) / (high - low)
+        others = heights[np.abs(heights - height).max(axis=1) > tol.PRINTED]
+        room = np.abs(others - height).min(axis=0, initial=1)
+        room = np.minimum(
+            room, np.hypot(priors - taken[:, :1], height - taken[:, 1:]).min(axis=0) / 2
+        )
+        room[(height < 0.03) | (height > 0.97)] = -1
         if room[at := room.argmax()] >= 0:
             backing = {"facecolor": "white", "lw": 0, "pad": 0.6, "alpha": 0.85}
             ax.text(
                 priors[at],
-                low + own[at] * (high - low),
+                low + height[at] * (high - low),
                 name,
                 size=9,
                 ha="center",
                 va="center",
                 bbox=backing,
             )
-            taken = np.vstack([taken, [priors[at], own[at]]])
+            taken = np.vstack([taken, [priors[at], height[at]]])
 
 
 def _thinned(points: Array) -> Array:

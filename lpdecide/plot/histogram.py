@@ -15,8 +15,8 @@ from lpdecide.plot import style
 from lpdecide.plot.fonts import labels
 from lpdecide.plot.score_regions import decided_rows
 from lpdecide.results.evaluation import Evaluation
-from lpdecide.rules.cutoffs import Scale, scale_of, steps_along
-from lpdecide.rules.readers import ScoreReader, only_score
+from lpdecide.rules.cutoffs import Scale
+from lpdecide.rules.readers import only_score
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import figure, shown
@@ -50,9 +50,9 @@ def histogram(result: Evaluation, ax: Axes | None = None) -> Axes:
     ax : matplotlib Axes, optional
     """
     rule, problem = style.expect(result, Evaluation, "histogram").rule, result.problem
-    if not isinstance(getattr(rule, "reader", None), ScoreReader):
+    if not (isinstance(rule, Rule) and rule.reader.reads_scores):
         raise InputError("histogram: this plot is for a rule on rows of scores or values")
-    scale, amounts = scale_of(rule), rule.spec.features.amounts
+    scale, amounts = rule.scale, rule.spec.features.amounts
     is_cut = scale and (scale.kind == "value" or not amounts or (rule.fitted and not amounts[1:]))
     title = "The scores and the cut-offs" if is_cut else "The rows, by the action that they get"
     with style.canvas(ax, title) as ax:
@@ -75,14 +75,14 @@ def _lanes(rule: Rule, scale: Scale, rows: Sample) -> list[Lane]:
     sizes = np.bincount(stratum, minlength=len(names))
     largest = np.argsort(-sizes, kind="stable")[: _MOST_LANES // len(marks)]
     strata = sorted(largest[sizes[largest] > 0].tolist())
-    each = [steps_along(rule, scale, strata, mark) for mark in marks]
+    each = [rule.form.steps_along(rule, scale, strata, mark) for mark in marks]
     return [
         Lane(
-            ", ".join(filter(None, [names[own], "" if mark is None else figure(mark, 9)])),
-            np.flatnonzero((stratum == own) & (band == at)),
+            ", ".join(filter(None, [names[group], "" if mark is None else figure(mark, 9)])),
+            np.flatnonzero((stratum == group) & (band == at)),
             each[at][place],
         )
-        for place, own in enumerate(strata)
+        for place, group in enumerate(strata)
         for at, mark in enumerate(marks)
     ]
 
@@ -105,8 +105,8 @@ def _in_lanes(rule: Rule, problem: Problem, scale: Scale, ax: Axes) -> None:
         areas |= {action: area for action, area in enumerate(drawn) if area}
         heights = np.array(
             [
-                np.histogram(points[lane.rows].clip(*ends), edges, weights=own[lane.rows])[0]
-                for own in parts
+                np.histogram(points[lane.rows].clip(*ends), edges, weights=part[lane.rows])[0]
+                for part in parts
             ]
         )
         tops = bottom + _BAR_HEIGHT * np.sqrt(heights / (heights.max() or 1))
@@ -145,7 +145,7 @@ def _span(points: Array) -> tuple[float, float]:
 
 def _by_action(rule: Rule, problem: Problem, ax: Axes) -> None:
     rows, shares, names, score, across = decided_rows(rule, problem)
-    is_margin = len(rule.actions) == 2 and len(getattr(rule.form, "components", ())) == 1
+    is_margin = len(rule.actions) == 2 and rule.form.is_one_argmin
     if is_margin and rule.classes == problem.classes and rule.spec.features == problem.features:
         costs = rule.costs(rows)
         score, across = (
@@ -157,9 +157,9 @@ def _by_action(rule: Rule, problem: Problem, ax: Axes) -> None:
     edges, below, areas = np.linspace(*ends, _BINS + 1), np.zeros(_BINS + 1), []
     # An edge falls on 0, so that no bar straddles the cut-off.
     edges = np.append(edges[0] - (width := edges[1] - edges[0]), edges) + -edges[0] % width
-    for at, own in enumerate(shares * (1 if rows.weights is None else rows.weights)):
-        top = below + np.histogram(score.clip(*ends), edges, weights=own)[0]
-        area = own.any() and ax.stairs(
+    for at, weights in enumerate(shares * (1 if rows.weights is None else rows.weights)):
+        top = below + np.histogram(score.clip(*ends), edges, weights=weights)[0]
+        area = weights.any() and ax.stairs(
             top, edges, baseline=below, fill=True, **style.area_style(at, 0.4)
         )
         areas.append(area)

@@ -35,17 +35,19 @@ def draw_regions(
     usual, entries = shares.argmax(axis=1).reshape(across.shape), []
     for action in np.unique(usual):
         look, inside = style.area_style(action, strength), usual == action
-        lead = np.where(inside, 1.0, -1.0)
+        signed = np.where(inside, 1.0, -1.0)
         if costs is not None and not inside.all():
             margin = np.abs(np.delete(costs, action, axis=1).min(axis=1) - costs[:, action])
-            lead *= np.maximum(margin / (margin.max() or 1), tol.DIFFERENCED).reshape(lead.shape)
-        region = ax.contourf(across, up, lead, [0, 2], colors=[look["facecolor"]])
+            signed *= np.maximum(margin / (margin.max() or 1), tol.DIFFERENCED).reshape(
+                signed.shape
+            )
+        region = ax.contourf(across, up, signed, [0, 2], colors=[look["facecolor"]])
         # Each region's outline is traced once, and drawn as a patch so that its hatch has a colour.
         (outline,) = region.get_paths()
         region.remove()
         entries.append((ax.add_patch(PathPatch(outline, **look)), labels(actions)[action]))
         if not inside.all():
-            ax.contour(across, up, lead, [0], colors=style.INK, linewidths=0.8)
+            ax.contour(across, up, signed, [0], colors=style.INK, linewidths=0.8)
     return entries
 
 

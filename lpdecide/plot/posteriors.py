@@ -38,11 +38,14 @@ def posteriors(result: Evaluation, ax: Axes | None = None) -> Axes:
     with style.canvas(ax, title) as ax:
         entries: list[tuple[Any, str]] = []
         marker = "o" if line.is_discrete and len(points) < 40 else ""
-        for at, (name, own) in enumerate(
+        for at, (name, chances) in enumerate(
             zip(labels(problem.classes), working.posterior.T, strict=True)
         ):
             entries.append(
-                (ax.plot(points, own, marker=marker, **style.line_style(at))[0], f"class {name}")
+                (
+                    ax.plot(points, chances, marker=marker, **style.line_style(at))[0],
+                    f"class {name}",
+                )
             )
         if working.assigns:
             error = ax.fill_between(

@@ -8,7 +8,7 @@ from lpdecide.densities.line import Line
 from lpdecide.densities.normals import Normals
 from lpdecide.errors import InputError
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores, Table
+from lpdecide.model.sources import Table
 from lpdecide.util.arrays import Array
 
 _MOST_ROWS = 1_000_000
@@ -66,13 +66,12 @@ def _likelihood(problem: Problem, plot: str) -> Array:
         return _cells(source)
     if isinstance(source, Table):
         return source.block.x * problem.per_class
-    assert isinstance(source, Scores)
     if source.labelled or problem.features.amounts or source.rows > _MOST_ROWS:
         raise InputError(
             f"{plot}: the plot takes up to {_MOST_ROWS:,} rows of scores without labels or "
             "amounts; for other scores, sweep a limit and draw its frontier"
         )
-    block = problem.features.block(source.sample())
+    block = problem.features.block(problem.scores.sample())
     return block.x * block.weight[:, None] * problem.per_class
 
 

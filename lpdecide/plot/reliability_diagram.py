@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from lpdecide.errors import InputError
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.model.sources import Scores
 from lpdecide.plot import style
 from lpdecide.plot.score_regions import leading_score, score_name
 from lpdecide.results.evaluation import Evaluation
@@ -31,11 +30,11 @@ def reliability(subject: Problem | Evaluation, ax: Axes | None = None) -> Axes:
     """
     problem = subject.problem if isinstance(subject, Evaluation) else subject
     source = style.expect(problem, Problem, "reliability").source
-    if not (isinstance(source, Scores) and source.labelled):
+    if not (source.has_columns and source.labelled):
         raise InputError("reliability: the plot needs rows of scores with labels")
     if problem.inputs.raw or not problem.classes:
         raise InputError("reliability: the plot needs scores that are probabilities")
-    (sums,) = source.total(_binned)
+    (sums,) = problem.scores.total(_binned)
     *weighted, squared = sums[:, sums[0] > 0]
     rows, scores, hits = np.array(weighted) * weighted[0] / squared  # In Kish's effective rows.
     seen = hits / rows

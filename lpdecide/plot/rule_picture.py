@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import cast
 
 from matplotlib.axes import Axes
 
 from lpdecide.densities.line import Line
 from lpdecide.errors import InputError
+from lpdecide.model.problem import Problem
 from lpdecide.plot import style
 from lpdecide.plot.densities import draw_densities
 from lpdecide.plot.heat import draw_table
@@ -15,8 +18,7 @@ from lpdecide.plot.plane import draw_normals
 from lpdecide.plot.score_regions import draw_scores
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.rules.density_reader import NumberReader
-from lpdecide.rules.forms import StepFunction
-from lpdecide.rules.readers import ScoreReader
+from lpdecide.rules.readers import NameReader, Reader, ScoreReader
 from lpdecide.rules.rule import Rule
 from lpdecide.util.text import shown
 
@@ -37,23 +39,30 @@ def rule(result: Evaluation, ax: Axes | None = None) -> Axes:
     found, problem = style.expect(result, Evaluation, "rule").rule, result.problem
     if not isinstance(found, Rule):
         raise InputError("rule: this plot is for a solved or saved rule")
-    source, reader, actions = problem.source, found.reader, found.actions
-    steps = found.form.steps[0] if isinstance(found.form, StepFunction) else None
-    if isinstance(reader, ScoreReader):
-        draw = partial(draw_scores, found, problem)
-    elif not isinstance(reader, NumberReader):
-        draw = partial(draw_table, found)
-    elif steps and isinstance(source, Line):
-        variable = "count" if source.is_discrete else "measurement"
-        draw = partial(draw_densities, steps, actions, source, problem, variable)
-    elif reader.source.features == 2:
-        draw = partial(draw_normals, found, reader.source)
-    elif steps:
-        variable = "log likelihood ratio of {1} to {0}".format(*map(shown, found.classes))
-        line = reader.source.ratio_line(source)
-        draw = partial(draw_densities, steps, actions, line, problem, variable)
-    else:
-        raise InputError("rule: no plot shows three or more classes of three or more features")
+    draw = _PICTURES[type(found.reader)](found, problem)
     with style.canvas(ax, "The rule: which action is taken where") as ax:
         draw(ax)
     return ax
+
+
+def _of_densities(found: Rule, problem: Problem) -> Callable[[Axes], None]:
+    source, steps = problem.source, found.form.line_steps
+    if steps and isinstance(source, Line):
+        variable = "count" if source.is_discrete else "measurement"
+        return partial(draw_densities, steps, found.actions, source, problem, variable)
+    normals = cast(NumberReader, found.reader).source
+    if normals.features == 2:
+        return partial(draw_normals, found, normals)
+    if steps is None:
+        raise InputError("rule: no plot shows three or more classes of three or more features")
+    variable = "log likelihood ratio of {1} to {0}".format(*map(shown, found.classes))
+    line = normals.ratio_line(source)
+    return partial(draw_densities, steps, found.actions, line, problem, variable)
+
+
+# The axes of a picture are what the rule reads, so its reader settles which one it gets.
+_PICTURES: Mapping[type[Reader], Callable[[Rule, Problem], Callable[[Axes], None]]] = {
+    ScoreReader: lambda found, problem: partial(draw_scores, found, problem),
+    NameReader: lambda found, _: partial(draw_table, found),
+    NumberReader: _of_densities,
+}

@@ -12,11 +12,10 @@ from lpdecide.model.measures import right_actions
 from lpdecide.model.problem import Problem
 from lpdecide.model.profile import some_rows
 from lpdecide.model.sample import Sample
-from lpdecide.model.sources import Scores
 from lpdecide.plot import style
 from lpdecide.plot.fonts import labels
 from lpdecide.plot.plane import GRID, draw_regions
-from lpdecide.rules.readers import ScoreReader, only_score
+from lpdecide.rules.readers import only_score
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import same_names
 from lpdecide.util.arrays import Array
@@ -27,7 +26,7 @@ _MOST_DOTS = 1_000
 _MOST_ROWS = 50_000
 _BINS = 20
 _TINT = 0.4
-_LEAD = "best gain beyond the first action's"
+_BEST_GAIN = "best gain beyond the first action's"
 
 
 def leading_score(sample: Sample) -> tuple[Array, Any]:
@@ -51,7 +50,7 @@ def score_name(problem: Problem) -> str:
 def draw_scores(rule: Rule, problem: Problem, ax: Axes) -> None:
     """The rule itself where two axes can hold it, and otherwise what it does on the rows."""
     amounts, groups = rule.spec.features.amounts, rule.spec.groups
-    across = score_name(problem) if problem.classes else _LEAD
+    across = score_name(problem) if problem.classes else _BEST_GAIN
     is_plain = len(rule.classes) == 2 and not (
         rule.spec.inputs.raw or rule.spec.features.blind.axes
     )
@@ -118,7 +117,6 @@ def _against_amount(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, s
 
 def decided_rows(rule: Rule, problem: Problem) -> tuple[Sample, Array, list[Any], Array, str]:
     """Some scored rows, their shares of a few actions, those names, a score, and its name."""
-    assert isinstance(rule.reader, ScoreReader)
     source, decide = rule.reader.on(rule.form, problem)
     rows = _some_rows(problem.with_source(source), _MOST_ROWS)
     shares, names = decide(rows), list(rule.actions)
@@ -133,7 +131,7 @@ def decided_rows(rule: Rule, problem: Problem) -> tuple[Sample, Array, list[Any]
     if problem.classes:
         return rows, shares, names, leading_score(rows)[0], score_name(problem)
     losses = problem.features.unweighted(rows).costs(problem.loss[None])
-    return rows, shares, names, losses[0] - losses.min(axis=0), _LEAD
+    return rows, shares, names, losses[0] - losses.min(axis=0), _BEST_GAIN
 
 
 def _on_rows(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
@@ -154,7 +152,6 @@ def _on_rows(rule: Rule, problem: Problem, ax: Axes) -> list[tuple[Any, str]]:
 
 def _some_rows(problem: Problem, most: int) -> Sample:
     """About that many rows, from all parts of the source."""
-    source = problem.source
-    if not isinstance(source, Scores):
+    if not problem.source.has_columns:
         raise InputError("rule: this plot needs the rows of scores; pass the solution itself")
-    return some_rows(source, most).scored()
+    return some_rows(problem.scores, most).scored()

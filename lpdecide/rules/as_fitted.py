@@ -10,7 +10,6 @@ from lpdecide.model.columns.roles import other_class
 from lpdecide.model.features import Features, Quantity
 from lpdecide.model.payoff import Payoff
 from lpdecide.model.problem import Problem
-from lpdecide.model.sources import Scores
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import match_name, match_names
@@ -24,9 +23,9 @@ def as_fitted(spec: RuleSpec, problem: Problem) -> Problem:
         return problem
     classes = np.array(order or [0])
     problem = _with_columns(spec, problem, classes)
-    has_own_prior = problem.source_has_prior and not problem.labelled
+    prior_is_given = problem.source_has_prior and not problem.labelled
     prior = problem.stated_prior
-    if prior is None and spec.prior is not None and not has_own_prior:
+    if prior is None and spec.prior is not None and not prior_is_given:
         prior = spec.prior[classes]
     return replace(
         problem,
@@ -50,8 +49,10 @@ def _with_other_class(spec: RuleSpec, problem: Problem) -> Problem:
 
 
 def _with_columns(spec: RuleSpec, problem: Problem, classes: Array) -> Problem:
-    source = problem.source
-    if not isinstance(source, Scores) or source.origin is None:
+    if not problem.source.has_columns:
+        return problem
+    source = problem.scores
+    if source.origin is None:
         return problem
     scores = tuple(spec.inputs.scores[at] for at in classes) if spec.inputs.scores else ()
     fitted = replace(spec.inputs, scores=scores)

@@ -1,9 +1,9 @@
-"""Any rule that a user states, such as the one in use today, and what a rule does on a problem."""
+"""Read a rule that a user states, such as the one in use today."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,81 +18,89 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.sample import PREFIX, Coded, Sample, row_number
 from lpdecide.model.sources import Scores, Table
 from lpdecide.rules import words
+from lpdecide.rules.decider import Decider, Shares
 from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.forms import Lookup, StepFunction
-from lpdecide.rules.readers import NameReader, tally_of
+from lpdecide.rules.parts import placing
+from lpdecide.rules.readers import NameReader
 from lpdecide.rules.rule import Rule, load_rule
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array, one_hot
 from lpdecide.util.tables import Names, aligned, distribution, numbers
-from lpdecide.util.text import find_name, fold, listing, match_name, quoted, shown
+from lpdecide.util.text import find_name, fold, match_name, quoted, shown
 
-Shares = Callable[[Sample], Array]
+__all__ = ["Policy", "Shares", "as_rule", "placing", "shares_on", "tally_on"]
+
+Policy = Decider
 
 _FORMS = "{column: NAME}, {score: COLUMN, cuts: [...], actions: [...]} or {rule: FILE}"
+_SAVED = "a saved rule, as {rule: FILE}"
 # No file or frame has a column of this name.
 _LISTED = "\0baseline"
 
 
 @dataclass(frozen=True, eq=False)
-class Policy:
-    """What some rows get, by columns of their own. Unlike a `Rule` it cannot be saved.
+class ActionColumn(Decider):
+    """Each row gets the action that one of its columns names."""
 
-    ``listed`` is an action for each row, which is joined to the rows as a column of names.
-    """
-
-    words: tuple[str, ...]
-    shares: Shares
-    amounts: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
-    listed: Coded | None = None
+    column: str
 
     def describe(self) -> list[str]:
-        return list(self.words)
+        return [f"the action in the column {shown(self.column)}"]
 
-    def rows(self, source: Scores) -> Scores:
-        if self.listed is None:
-            return source.with_columns(self.amounts, self.groups)
-        sample = source.sample()
-        return replace(
-            source, parts=[replace(sample, groups={**sample.groups, _LISTED: self.listed})]
-        )
+    def shares_on(self, problem: Problem) -> tuple[Scores, Shares]:
+        source = problem.scores.with_columns((), (self.column,))
+        return source, partial(_named_in, self.column, problem.actions)
 
 
-def shares_on(rule: Rule | Policy, problem: Problem) -> tuple[Scores, Shares]:
-    """The problem's rows with what the rule reads, and their shares of the problem's actions."""
-    if isinstance(rule, Policy):
-        assert isinstance(problem.source, Scores)
-        return rule.rows(problem.source), rule.shares
-    source, shares = rule.reader.on(rule.form, problem)
-    return source, partial(_spread, placing(rule, problem), shares)
+@dataclass(frozen=True, eq=False)
+class ActionList(Decider):
+    """An action for each row. They are joined to the rows as one more column of names."""
+
+    listed: Coded
+
+    def describe(self) -> list[str]:
+        return ["the action given for each row"]
+
+    def shares_on(self, problem: Problem) -> tuple[Scores, Shares]:
+        sample = problem.scores.sample()
+        sample = replace(sample, groups={**sample.groups, _LISTED: self.listed})
+        return replace(problem.scores, parts=[sample]), partial(_named_in, _LISTED, problem.actions)
 
 
-def tally_on(rule: Rule | Policy, problem: Problem) -> Array:
-    """With the problem's actions."""
-    if isinstance(rule, Rule) and not isinstance(problem.source, Scores):
-        return rule.reader.tally(rule.form, problem) @ placing(rule, problem)
-    return tally_of(*shares_on(rule, problem), problem.features)
+@dataclass(frozen=True, eq=False)
+class StatedCutoffs(Decider):
+    """Cut-offs on the score at the position ``score``, or else on any numeric column."""
+
+    column: str
+    steps: Steps
+    actions: Names
+    score: int | None
+
+    def describe(self) -> list[str]:
+        return words.intervals(shown(self.column), self.steps, self.actions, 1.0)
+
+    def shares_on(self, problem: Problem) -> tuple[Scores, Shares]:
+        if self.score is None:
+            source = problem.scores.with_columns((self.column,), ())
+            return source, partial(_on_amount, self.steps, self.column)
+        missing = problem.inputs.missing
+        action = None if missing is None else self.actions.index(missing)
+        source = problem.scores.with_columns((), ())
+        return source, partial(_on_score, self.steps, self.score, action)
 
 
-def placing(rule: Rule, problem: Problem) -> Array:
-    """1 where an action of the rule is one of the problem's: (rule's, problem's)."""
-    position = {str(name): at for at, name in enumerate(problem.actions)}
-    if not set(map(str, rule.actions)) <= set(position):
-        raise InputError(
-            f"the rule has the actions {listing(rule.actions)}, but the problem has "
-            f"{listing(problem.actions)}; give the problem the same actions"
-        )
-    return one_hot(np.array([position[str(name)] for name in rule.actions]), len(position)).T
+def shares_on(rule: Decider, problem: Problem) -> tuple[Scores, Shares]:
+    return rule.shares_on(problem)
 
 
-def _spread(places: Array, shares: Shares, sample: Sample) -> Array:
-    return places.T @ shares(sample)
+def tally_on(rule: Decider, problem: Problem) -> Array:
+    return rule.tally_on(problem)
 
 
-def as_rule(given: Any, problem: Problem, place: str) -> Rule | Policy:
+def as_rule(given: Any, problem: Problem, place: str) -> Decider:
     """From any of the forms that ``baseline`` takes."""
-    if isinstance(given, Rule | Policy):
+    if isinstance(given, Decider):
         return given
     source = problem.source
     keys = {fold(key): value for key, value in given.items()} if isinstance(given, Mapping) else {}
@@ -100,23 +108,29 @@ def as_rule(given: Any, problem: Problem, place: str) -> Rule | Policy:
         return keys["rule"] if isinstance(keys["rule"], Rule) else load_rule(keys["rule"])
     if isinstance(source, Table):
         return _by_measurement(given, problem, source, place)
-    if isinstance(source, Line) and set(keys) == {"cuts", "actions"}:
-        steps = _steps(keys, problem.actions, place)
-        steps = Steps(np.ceil(steps.cuts) - 0.5, steps.matrix) if source.is_discrete else steps
-        kind = "counts" if source.is_discrete else "intervals"
-        reader = NumberReader(problem.classes, problem.prior, kind, source)
-        return Rule(
-            RuleSpec.of(problem, Goal()), problem.loss[None], reader, StepFunction((steps,))
-        )
-    if not isinstance(source, Scores):
-        forms = "{cuts: [...], actions: [...]} or " * isinstance(source, Line)
+    if source.has_columns:
+        return _on_rows(given, keys, problem, place)
+    if not isinstance(source, Line):
+        raise InputError(f"{place}: for these densities give {_SAVED}")
+    if set(keys) != {"cuts", "actions"}:
         raise InputError(
-            f"{place}: for these densities give {forms}a saved rule, as {{rule: FILE}}"
+            f"{place}: for these densities give {{cuts: [...], actions: [...]}} or {_SAVED}"
         )
+    return _on_line(_steps(keys, problem.actions, place), problem, source)
+
+
+def _on_line(steps: Steps, problem: Problem, source: Line) -> Rule:
+    if source.is_discrete:
+        steps = Steps(np.ceil(steps.cuts) - 0.5, steps.matrix)
+    kind = "counts" if source.is_discrete else "intervals"
+    reader = NumberReader(problem.classes, problem.prior, kind, source)
+    return Rule(RuleSpec.of(problem, Goal()), problem.loss[None], reader, StepFunction((steps,)))
+
+
+def _on_rows(given: Any, keys: Mapping[str, Any], problem: Problem, place: str) -> Decider:
+    source = problem.scores
     if list(keys) == ["column"]:
-        column = _column(source, keys["column"], place)
-        shares = partial(_named_in, column, problem.actions)
-        return Policy((f"the action in the column {shown(column)}",), shares, groups=(column,))
+        return ActionColumn(_column(source, keys["column"], place))
     if set(keys) == {"score", "cuts", "actions"}:
         return _cut_offs(keys, problem, source, place)
     if isinstance(given, Mapping | str) or not np.iterable(given):
@@ -134,7 +148,7 @@ def _named_in(column: str, actions: Names, sample: Sample) -> Array:
     return one_hot(chosen, len(actions))
 
 
-def _by_row(listed: Coded, actions: Names, source: Scores, place: str) -> Policy:
+def _by_row(listed: Coded, actions: Names, source: Scores, place: str) -> Decider:
     if source.load is not None:
         raise InputError(f"{place}: these rows are read in parts, so name a column of them")
     if len(listed) != (rows := source.rows_given):
@@ -142,23 +156,17 @@ def _by_row(listed: Coded, actions: Names, source: Scores, place: str) -> Policy
             f"{place}: give an action for each of the {rows:,} rows, not {len(listed):,}"
         )
     listed.among(actions, "action", lambda row: f"{place}, {row_number(row)}")
-    listed = listed if source.kept is None else listed[source.kept]
-    shares = partial(_named_in, _LISTED, actions)
-    return Policy(("the action given for each row",), shares, listed=listed)
+    return ActionList(listed if source.kept is None else listed[source.kept])
 
 
-def _cut_offs(keys: Mapping[str, Any], problem: Problem, source: Scores, place: str) -> Policy:
+def _cut_offs(keys: Mapping[str, Any], problem: Problem, source: Scores, place: str) -> Decider:
     steps, inputs = _steps(keys, problem.actions, place), problem.inputs
     standard = [f"{PREFIX}{name}" for name in problem.classes]
     at = match_name(keys["score"], inputs.raw or inputs.scores)
     if at is None and not inputs.raw and match_name(keys["score"], source.names) is None:
         at = match_name(keys["score"], standard)
     column = str(keys["score"]) if at is not None else _column(source, keys["score"], place)
-    lines = tuple(words.intervals(shown(column), steps, problem.actions, 1.0))
-    if at is None:
-        return Policy(lines, partial(_on_amount, steps, column), amounts=(column,))
-    missing = None if inputs.missing is None else problem.actions.index(inputs.missing)
-    return Policy(lines, partial(_on_score, steps, at, missing))
+    return StatedCutoffs(column, steps, problem.actions, at)
 
 
 def _on_amount(steps: Steps, column: str, sample: Sample) -> Array:
@@ -188,7 +196,9 @@ def _steps(keys: Mapping[str, Any], actions: Names, place: str) -> Steps:
             f"{place}, actions: give a list of {len(cuts) + 1}, one for each interval that the "
             "cuts make, from the lowest up"
         )
-    return Steps(cuts, np.array([_shares(own, actions, f"{place}, actions") for own in entries]))
+    return Steps(
+        cuts, np.array([_shares(entry, actions, f"{place}, actions") for entry in entries])
+    )
 
 
 def _shares(entry: Any, actions: Names, place: str) -> Array:

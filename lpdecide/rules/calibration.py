@@ -56,11 +56,15 @@ def design(inputs: Sequence[Input], sample: Sample) -> Array:
     """The terms of the model: (terms, rows)."""
     scores = normalised(sample)
     plain = [
-        own.of(sample.amounts[own.source] if isinstance(own.source, str) else scores[:, own.source])
-        for own in inputs
+        entry.of(
+            sample.amounts[entry.source]
+            if isinstance(entry.source, str)
+            else scores[:, entry.source]
+        )
+        for entry in inputs
     ]
     pairs = zip(inputs, plain, strict=True)
-    hinges = [np.maximum(values - knot, 0) for own, values in pairs for knot in own.knots]
+    hinges = [np.maximum(values - knot, 0) for entry, values in pairs for knot in entry.knots]
     return np.array([np.ones(len(sample)), *plain, *hinges])
 
 
@@ -96,7 +100,7 @@ class Calibration:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(own.source for own in self.inputs if isinstance(own.source, str))
+        return tuple(entry.source for entry in self.inputs if isinstance(entry.source, str))
 
     def probabilities(self, sample: Sample, features: Features) -> Array:
         """(rows, blind groups times classes), with the class changing fastest."""
@@ -117,7 +121,7 @@ class Calibration:
         """As a rule file holds it."""
         parts = {"classes": self.classes, "groups": self.groups}
         return {
-            "inputs": [vars(own) | {"knots": list(own.knots)} for own in self.inputs],
+            "inputs": [vars(entry) | {"knots": list(entry.knots)} for entry in self.inputs],
             **{
                 name: {"weights": part.weights, "effects": list(part.effects)}
                 for name, part in parts.items()
@@ -131,8 +135,8 @@ class Calibration:
         if not isinstance(fields, dict):
             logs = tuple(Input(at, "log", _VERSION_1_FLOOR) for at in range(scores))
             return Calibration(logs, Logits(stored.array(fields, 1 + scores, scores)))
-        inputs = tuple(_stored_input(own, scores) for own in fields["inputs"])
-        terms = 1 + sum(1 + len(own.knots) for own in inputs)
+        inputs = tuple(_stored_input(entry, scores) for entry in fields["inputs"])
+        terms = 1 + sum(1 + len(entry.knots) for entry in inputs)
 
         def logits(part: Any, outcomes: int, by: Features) -> Logits:
             pairs = zip(part["effects"], by.axes, strict=True)

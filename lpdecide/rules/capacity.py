@@ -104,11 +104,11 @@ def _within_budgets(chosen: Array, costs: Array, draws: Array, caps: list[Cap]) 
             extra[chosen, rows] = 0
         if not cap.holds(cap.usage.argmin(axis=0)):
             break
-        own = extra[:, cap.rows]
+        capped = extra[:, cap.rows]
         low, high = 2.0**-300, 2.0**300
         for _ in range(_HALVINGS):
             price = math.sqrt(low * high)
-            fits = cap.holds((own + price * (cap.usage - cap.usage.min(axis=0))).argmin(axis=0))
+            fits = cap.holds((capped + price * (cap.usage - cap.usage.min(axis=0))).argmin(axis=0))
             low, high = (low, price) if fits else (price, high)
         # Caps that push rows back and forth settle once their prices overshoot.
         overshoot = 1.3 ** max(round_ - 4 * len(caps), 0)

@@ -23,7 +23,7 @@ from lpdecide.rules import kinds, stored
 from lpdecide.rules.fitted import Fitted
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.spec import RuleSpec
-from lpdecide.rules.undrawn import stored_sides, ties_of
+from lpdecide.rules.undrawn import stored_sides
 from lpdecide.util.atomic import write_text
 from lpdecide.util.text import find_name, printable, quoted, read_document
 
@@ -34,9 +34,13 @@ MAX_BYTES = 500_000_000
 
 def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
     spec, goal = rule.spec, rule.spec.goal
-    kind, fields = kinds.encoded(rule)
+    kind, fields = rule.reader.written(rule.form, spec)
     features, others = spec.features, spec.payoff.others
-    tabled = {name: own for name, own in others.items() if {(), *features.factors} >= set(own)}
+    tabled = {
+        name: quantity
+        for name, quantity in others.items()
+        if {(), *features.factors} >= set(quantity)
+    }
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -46,7 +50,7 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
         "amounts": features.amounts,
         "factors": [list(factor) for factor in features.factors],
         "strata": [vars(axis) | {"values": stored.spelt(axis.values)} for axis in features.axes],
-        "quantities": {name: features.table(own) for name, own in tabled.items()},
+        "quantities": {name: features.table(quantity) for name, quantity in tabled.items()},
         "volume": spec.volume,
         "raw": spec.inputs.raw,
         "missing": spec.inputs.missing,
@@ -66,8 +70,8 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
     }
     if len(tabled) < len(others):
         document["other_quantities"] = {
-            name: [{"factor": list(factor), "table": table} for factor, table in own.items()]
-            for name, own in others.items()
+            name: [{"factor": list(factor), "table": table} for factor, table in quantity.items()]
+            for name, quantity in others.items()
             if name not in tabled
         }
     if rule.charges:
@@ -75,7 +79,7 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
     if rule.fitted is not None:
         document["fitted"] = rule.fitted.written()
     if rule.sides is not None:
-        document["sides"] = [rule.sides[tie] for tie in ties_of(rule.form)]
+        document["sides"] = [rule.sides[tie] for tie in rule.form.ties()]
     write_text(path, _laid_out(document) + "\n")
 
 
@@ -159,12 +163,16 @@ def _rule(document: dict[str, Any]) -> RuleParts:
         features.within(measure.base.segment, "limits")
     priced = stored.array(document["priced_loss"], *spec.shape)
     charges = tuple(
-        (str(own["for"]), stored.array(own["loss"], *spec.shape))
-        for own in document.get("charges", ())
+        (str(charge["for"]), stored.array(charge["loss"], *spec.shape))
+        for charge in document.get("charges", ())
     )
     fitted = Fitted.stored(document["fitted"], spec) if "fitted" in document else None
-    reader, form = kinds.decoded(spec, document)
-    sides = stored_sides(document["sides"], form, len(actions)) if "sides" in document else None
+    if not isinstance(kind := document["kind"], str) or kind not in kinds.LOADERS:
+        raise ValueError(f"{quoted(kind)} is no kind of rule")
+    reader, form = kinds.LOADERS[kind](spec, document)
+    sides = (
+        stored_sides(document["sides"], form.ties(), len(actions)) if "sides" in document else None
+    )
     return RuleParts(spec, priced, reader, form, charges, fitted, sides)
 
 

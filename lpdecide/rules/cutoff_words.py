@@ -5,24 +5,23 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.core.steps import Steps
 from lpdecide.rules import words
-from lpdecide.rules.cutoffs import Scale, steps_along
-from lpdecide.rules.forms import Mixture, StepFunction
-from lpdecide.rules.parts import RuleParts
+from lpdecide.rules.cutoffs import Scale
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 from lpdecide.util.text import cut_off, figure, shown
 
+if TYPE_CHECKING:
+    from lpdecide.rules.parts import RuleParts
+
 # With more strata than this, each gets one line.
 _MOST_SPREAD_OUT = 3
-# Cuts that are this near, as a share of the score, hold one score in either precision.
-_WIDENED_TIE = 1e-5
 
 
 class Mark(NamedTuple):
@@ -37,7 +36,7 @@ class Mark(NamedTuple):
     def side(self) -> str | None:
         """The interval that a value on the cut-off goes with, if either."""
         sides = {"below": self.below, "above": self.above}
-        return next((name for name, own in sides.items() if (own == self.on).all()), None)
+        return next((name for name, shares in sides.items() if (shares == self.on).all()), None)
 
 
 def marks_of(steps: Steps, scale: Scale, blur: float) -> list[Mark]:
@@ -84,41 +83,28 @@ def _spans(
     return [f"{where}: {words.mix(shares, actions)}" for where, shares in found]
 
 
-def _blur(rule: RuleParts) -> float:
-    """The share of a score within which cuts are the two ends of one tie."""
-    if isinstance(rule.form, Mixture):
-        levels = (level for part in rule.form.components for level in part.argmin.levels)
-        return 10 * max(tol.TIE, *(level.tolerance for level in levels))
-    assert isinstance(rule.form, StepFunction)
-    for cuts in (steps.cuts for steps in rule.form.steps):
-        gaps, sizes = np.diff(cuts), np.minimum(np.abs(cuts), np.abs(1 - cuts))[1:]
-        if ((tol.SINGLE * sizes < gaps) & (gaps < _WIDENED_TIE * sizes)).any():
-            return _WIDENED_TIE
-    return 0.0
-
-
 def lines(rule: RuleParts, scale: Scale, most: int) -> list[str]:
     """For a rule that reads no other number."""
     spec, title = rule.spec, shown(scale.title)
-    each = steps_along(rule, scale, range(min(spec.shape[0], most + 1)))
-    blur = _blur(rule)
+    each = rule.form.steps_along(rule, scale, range(min(spec.shape[0], most + 1)))
+    blur = rule.form.tie_width
     marks = [marks_of(steps, scale, blur) for steps in each]
-    inner = [mark for own in marks for mark in own if float(mark.text) not in scale.ends]
+    inner = [mark for listed in marks for mark in listed if float(mark.text) not in scale.ends]
     sides = Counter(mark.side for mark in inner if mark.side)
     side = max(sides, key=sides.__getitem__, default="above")
     spans = [
-        _spans(steps, own, scale, side, spec.actions)
-        for steps, own in zip(each, marks, strict=True)
+        _spans(steps, listed, scale, side, spec.actions)
+        for steps, listed in zip(each, marks, strict=True)
     ]
     always = [f"always: {words.mix(steps.matrix[0], spec.actions)}" for steps in each]
     groups = words.strata(spec, "in {}, ")
-    texts = [tuple(own or [constant]) for own, constant in zip(spans, always, strict=True)]
+    texts = [tuple(phrases or [constant]) for phrases, constant in zip(spans, always, strict=True)]
     if len(each) == len(groups) and len(set(texts)) == 1:
         groups = [""]
     found = []
-    for group, own, constant in zip(groups, spans, always, strict=False):
-        own = ["; ".join(own)] if own and len(groups) > _MOST_SPREAD_OUT else own
-        found += [f"{group}on {title} {span}" for span in own] or [group + constant]
+    for group, phrases, constant in zip(groups, spans, always, strict=False):
+        phrases = ["; ".join(phrases)] if phrases and len(groups) > _MOST_SPREAD_OUT else phrases
+        found += [f"{group}on {title} {span}" for span in phrases] or [group + constant]
     found = words.shortened(found, "the report", max(len(found), len(groups)), most)
     return [*found, f"a value exactly on a cut-off counts as {side} it"] if sides else found
 
@@ -127,8 +113,8 @@ def at_amounts(rule: RuleParts, scale: Scale, amounts: Sequence[float], most: in
     """For a rule whose cut-offs move with one more column: where they are at these values of it."""
     spec, name = rule.spec, shown(rule.spec.features.amounts[0])
     strata = range(min(spec.shape[0], most))
-    each = [steps_along(rule, scale, strata, amount) for amount in amounts]
-    blur = max(tol.PRINTED, _blur(rule))
+    each = [rule.form.steps_along(rule, scale, strata, amount) for amount in amounts]
+    blur = max(tol.PRINTED, rule.form.tie_width)
 
     def spans(stratum: int, at: int) -> str:
         steps = each[at][stratum]

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lpdecide.core.block import Block
-from lpdecide.core.steps import Steps
 from lpdecide.densities.line import Line
 from lpdecide.densities.normals import Normals
 from lpdecide.densities.parsing import read_densities
 from lpdecide.errors import InputError
 from lpdecide.model.frames import column_titles, named_column
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import Place, Sample, row_number
-from lpdecide.rules.forms import Form, Mixture, StepFunction
-from lpdecide.rules.readers import Reader
+from lpdecide.model.sample import Coded, Place, Sample, row_number
+from lpdecide.rules import density_words
+from lpdecide.rules.lowering import expression as ex
+from lpdecide.rules.lowering.definitions import Definitions
+from lpdecide.rules.lowering.row import LoweredRow
+from lpdecide.rules.readers import Reader, refuse_score_columns
 from lpdecide.rules.spec import RuleSpec, same_names
+from lpdecide.rules.stored import Fields
+from lpdecide.util import notebook
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import MAX_MAGNITUDE, Names
 from lpdecide.util.text import listing, match_name
+
+if TYPE_CHECKING:
+    from lpdecide.rules.forms import Form, Mixture
+    from lpdecide.rules.parts import RuleParts
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +62,17 @@ class NumberReader(Reader):
             raise ValueError("the densities are not multivariate normal")
         return reader
 
-    def written(self) -> list[Any]:
-        """The densities for a rule file."""
+    def written(self, form: Form, spec: RuleSpec) -> tuple[str, Fields]:
         entries = self.densities if isinstance(self.densities, tuple) else self.densities.specs
-        if own := [
+        if in_code := [
             name for name, entry in zip(self.classes, entries, strict=True) if entry is None
         ]:
             raise InputError(
-                f"cannot save this rule: the density of {listing(own)} is a Python function or "
+                f"cannot save this rule: the density of {listing(in_code)} is a Python function or "
                 "object, and a rule file holds no code; use a scipy.stats family or a polynomial"
             )
-        return list(entries)
+        kind, fields = form.written_on_densities(spec, self)
+        return kind, {"densities": list(entries), **fields}
 
     @cached_property
     def source(self) -> Any:
@@ -98,6 +106,11 @@ class NumberReader(Reader):
                 f"but these have the shape {numbers.shape}"
             )
         return self.read_numbers(numbers, row_number)
+
+    def read_columns(
+        self, numbers: Callable[[], Array], names: Callable[[], Coded], place: Place
+    ) -> Array:
+        return self.read_numbers(numbers(), place)
 
     def measurements_in(self, sample: Sample) -> Array:
         return self.read_numbers(np.asarray(sample.scores, float), sample.where)
@@ -140,15 +153,26 @@ class NumberReader(Reader):
         if not fits:
             raise InputError(f"this rule needs {needed}, not {truth!r}")
         same_names(self.classes, problem.classes, "classes")
-        if isinstance(form, Mixture):
-            return self.estimates(form, truth).mean(axis=0, keepdims=True)
-        assert isinstance(form, StepFunction)
-        (steps,) = form.steps
+        return form.tally_on_densities(self, truth)
+
+    def lowered(
+        self, spec: RuleSpec, definitions: Definitions, columns: Mapping[Any, str] | None
+    ) -> LoweredRow:
+        refuse_score_columns(columns)
         if self.kind == "normal":
-            return self.source.ratio_line(truth).tally(steps)
-        return truth.tally(
-            Steps(np.ceil(steps.cuts) - 0.5, steps.matrix) if truth.is_discrete else steps
-        )
+            raise InputError(
+                f"{definitions.target.name} is written for rules on rows, tables and one "
+                "measurement, and this rule reads several; use apply"
+            )
+        point = ex.NumberIn("measurement")
+        is_whole = [ex.op("==", point, ex.op("round", point))] if self.kind == "counts" else []
+        return LoweredRow(definitions, point, [ex.IsNumber("measurement"), *is_whole])
+
+    def lines(self, rule: RuleParts, most: int) -> list[str]:
+        return density_words.lines(rule)
+
+    def table(self, rule: RuleParts) -> notebook.Columns:
+        return density_words.columns(rule)
 
     def estimates(self, form: Mixture, truth: Normals) -> Array:
         """Independent estimates of the tally on these densities: (repeats, classes, actions)."""

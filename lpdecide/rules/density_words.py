@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpdecide.core.steps import Steps
 from lpdecide.densities.marginals import LISTED_COUNTS
 from lpdecide.densities.normals import Normals, Quadric, difference
 from lpdecide.errors import InputError
@@ -39,7 +38,7 @@ def _normals(rule: Any) -> Normals:
     if isinstance(source := rule.reader.source, Normals):
         return source
     means, scales = np.transpose(
-        [(own.get("loc", 0.0), own.get("scale", 1.0)) for own in source.specs]
+        [(spec.get("loc", 0.0), spec.get("scale", 1.0)) for spec in source.specs]
     )
     return Normals(source.specs, means[:, None], scales[:, None, None])
 
@@ -53,7 +52,7 @@ def discriminants(rule: Any) -> dict[Hashable, Quadric]:
 def surfaces(rule: Any) -> list[Surface]:
     """Between two actions the surface is a quadric if just two classes tell them apart."""
     logs = [_normals(rule).log_quadric(index) for index in range(len(rule.classes))]
-    if (steps := _steps(rule)) and rule.reader.kind == "normal":
+    if (steps := rule.form.line_steps) and rule.reader.kind == "normal":
         usual = [rule.actions[action] for action in steps.matrix.argmax(axis=1)]
         return [
             Surface((above, below), logs[1] - logs[0] + -cut)
@@ -71,7 +70,7 @@ def surfaces(rule: Any) -> list[Surface]:
 
 
 def lines(rule: Any) -> list[str]:
-    steps, source, actions = _steps(rule), rule.reader.source, rule.actions
+    steps, source, actions = rule.form.line_steps, rule.reader.source, rule.actions
     if steps is None:
         return _of_surfaces(rule)
     if not len(steps.cuts):
@@ -93,7 +92,7 @@ def lines(rule: Any) -> list[str]:
 
 
 def columns(rule: Any) -> notebook.Columns:
-    if (steps := _steps(rule)) is None:
+    if (steps := rule.form.line_steps) is None:
         return notebook.titled("priced loss", rule.classes, rule.actions, rule.priced[0].T)
     spans = [f"{low:.15g} to {high:.15g}" for low, high in pairwise([-np.inf, *steps.cuts, np.inf])]
     title = "log likelihood ratio" if rule.reader.kind == "normal" else "measurement"
@@ -128,10 +127,6 @@ def likely_counts(line: Any) -> list[int] | None:
     first, last = line.quantiles([0.005, 0.995])
     low, high = int(np.ceil(first.min())), int(np.floor(last.max() + 0.5))
     return list(range(low, high + 1)) if 0 <= high - low <= _MOST_COUNTS else None
-
-
-def _steps(rule: Any) -> Steps | None:
-    return getattr(rule.form, "steps", [None])[0]
 
 
 def _surfaces_are_few(rule: Any) -> bool:

@@ -11,7 +11,6 @@ import numpy as np
 from lpdecide.model import profile
 from lpdecide.model.problem import Problem
 from lpdecide.model.profile import Profile
-from lpdecide.model.sources import Scores
 from lpdecide.rules import stored
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array, ReadOnly
@@ -33,11 +32,12 @@ class Fitted(ReadOnly):
     @staticmethod
     def of(problem: Problem) -> Fitted | None:
         """With an empty tally. None where there are no classes, or too many."""
-        source, classes = problem.source, len(problem.classes)
-        if not (isinstance(source, Scores) and 0 < classes <= profile.MAX_CLASSES):
+        classes = len(problem.classes)
+        if not (problem.source.has_columns and 0 < classes <= profile.MAX_CLASSES):
             return None
         if np.prod(problem.shape) > _MOST_NUMBERS:
             return None
+        source = problem.scores
         rows = int(np.clip(_NUMBERS_IF_UNLABELLED // classes, 20 * classes, 10_000))
         sample = profile.some_rows(source, *([] if source.labelled else [rows]))
         typical = {

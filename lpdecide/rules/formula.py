@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.rules import words
 from lpdecide.rules.calibration import Calibration, Input, Logits
-from lpdecide.rules.cutoffs import score_titles
-from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import match_name, printable, shown
+
+if TYPE_CHECKING:
+    from lpdecide.rules.parts import RuleParts
 
 # A formula with more numbers than this is of no use to a reader.
 MOST_NUMBERS = 250
@@ -37,13 +39,15 @@ def total(pairs: Iterable[tuple[float, str]]) -> str:
 
 def _chances(spec: RuleSpec, calibrated: bool) -> list[str]:
     """The name of each weight that a row has: on a class, or on a blind group and a class."""
-    own = [f"q_{shown(name)}" for name in spec.classes] if calibrated else _score_names(spec)
+    classes = [f"q_{shown(name)}" for name in spec.classes] if calibrated else _score_names(spec)
     if not (axes := spec.features.blind.axes):
-        return own or [""]
+        return classes or [""]
     hidden = [", ".join(names) for names in product(*(axis.names for axis in axes))]
-    if not own:
+    if not classes:
         return [f"g({group})" for group in hidden]
-    return [f"g({group}) * {name}{f'({group})' * calibrated}" for group in hidden for name in own]
+    return [
+        f"g({group}) * {name}{f'({group})' * calibrated}" for group in hidden for name in classes
+    ]
 
 
 def _factors(spec: RuleSpec) -> list[str]:
@@ -80,7 +84,7 @@ def _by_action(spec: RuleSpec, table: Array, calibrated: bool) -> list[tuple[str
     """Each action with its cost, in each stratum where those differ: (stratum, action, cost)."""
     found = []
     for at, action in enumerate(spec.actions):
-        costs = [_cost(spec, own[:, at], calibrated) for own in table]
+        costs = [_cost(spec, losses[:, at], calibrated) for losses in table]
         groups = words.strata(spec, " in {}") if len(set(costs)) > 1 else [""]
         found += [(group, shown(action), cost) for group, cost in zip(groups, costs, strict=False)]
     return found
@@ -97,7 +101,7 @@ def _deciding(argmin: Argmin) -> list[Level]:
     kept: list[Level] = []
     for level in argmin.levels:
         kept.append(level)
-        tables = np.concatenate(np.broadcast_arrays(*(own.loss for own in kept)), axis=1)
+        tables = np.concatenate(np.broadcast_arrays(*(earlier.loss for earlier in kept)), axis=1)
         if level.tolerance and all(len({*map(tuple, t.T)}) == t.shape[1] for t in tables):
             break
     return [level for level in kept if np.ptp(level.loss, axis=2).any()] or kept[:1]
@@ -111,7 +115,7 @@ def of_argmin(rule: RuleParts, argmin: Argmin, calibrated: bool) -> list[str]:
     spec, found = rule.spec, []
     is_gain = not spec.payoff.is_loss
     for number, level in enumerate(_deciding(argmin)):
-        table, explained = _in_own_units(rule, level.loss, calibrated)
+        table, explained = _in_payoff_units(rule, level.loss, calibrated)
         start = "take the action with" if not number else "and among equals, that with"
         if level.tolerance == 0:
             head, sign = f"{start} the least of these; a cap of 0 forbids any above 0", 1
@@ -125,23 +129,23 @@ def of_argmin(rule: RuleParts, argmin: Argmin, calibrated: bool) -> list[str]:
     return found + _ties(spec, argmin)
 
 
-def _in_own_units(rule: RuleParts, loss: Array, calibrated: bool) -> tuple[Array, list[str]]:
+def _in_payoff_units(rule: RuleParts, loss: Array, calibrated: bool) -> tuple[Array, list[str]]:
     """A table that makes the same choices, as the objective plus each price; and what each is."""
     spec, word = rule.spec, rule.spec.payoff.word
     (_, first), *prices = rule.charges or [("", loss)]
     if not _same_choices(sum((table for _, table in prices), first), loss):
         first, prices = loss, []
-    own = spec.features.table(spec.payoff.quantity)[None] * (1 if spec.payoff.is_loss else -1)
-    is_own = own.shape[1:] == first.shape[1:] and _same_choices(own, first)
-    if is_own:
-        first = own
+    payoff = spec.features.table(spec.payoff.quantity)[None] * (1 if spec.payoff.is_loss else -1)
+    is_payoff = payoff.shape[1:] == first.shape[1:] and _same_choices(payoff, first)
+    if is_payoff:
+        first = payoff
     elif not (spec.classes and spec.payoff.is_loss):
         first = first - first[..., :1]
     basis = f"{word} weighted by the worst prior"
     if spec.goal.objective.measure is not None:
         basis = f"part in {printable(spec.goal.objective.measure)}"
     if spec.goal.objective.kind == "bayes":
-        basis = f"expected {word}" if is_own else f"expected {word} beside the others'"
+        basis = f"expected {word}" if is_payoff else f"expected {word} beside the others'"
     verb = "plus" if spec.payoff.is_loss else "less"
     lines = [f"each is the action's {basis}, {verb} the price of each limit"] if prices else []
     for name, table in prices:
@@ -186,7 +190,7 @@ def _ties(spec: RuleSpec, argmin: Argmin) -> list[str]:
 def of_calibration(spec: RuleSpec, model: Calibration) -> list[str]:
     """How the q of each class, and the g of each blind group, come from the row."""
     parts = [part for part in (model.classes, model.groups) if part is not None]
-    count = sum(np.size(own) for part in parts for own in (part.weights, *part.effects))
+    count = sum(np.size(table) for part in parts for table in (part.weights, *part.effects))
     basis = "scores" if spec.classes else "values"
     head = f"q is a class's probability, recalibrated from the {basis} on the labels"
     head = head if model.classes else ""
@@ -195,9 +199,11 @@ def of_calibration(spec: RuleSpec, model: Calibration) -> list[str]:
     if count > MOST_NUMBERS:
         return [f"{head}; that takes {count:,} numbers, and {IN_FULL}"]
     names = ["z"] if len(model.inputs) == 1 else [f"z{at + 1}" for at in range(len(model.inputs))]
-    found = [f"{z} = {_input(spec, own)}" for z, own in zip(names, model.inputs, strict=True)]
+    found = [f"{z} = {_input(spec, entry)}" for z, entry in zip(names, model.inputs, strict=True)]
     pairs = zip(names, model.inputs, strict=True)
-    bends = [f"max({total([(1, z), (-knot, '')])}, 0)" for z, own in pairs for knot in own.knots]
+    bends = [
+        f"max({total([(1, z), (-knot, '')])}, 0)" for z, entry in pairs for knot in entry.knots
+    ]
     design, features = ["", *names, *bends], spec.features
     if model.classes is not None:
         outcomes = [f"q_{shown(name)}" for name in spec.classes]
@@ -210,19 +216,21 @@ def of_calibration(spec: RuleSpec, model: Calibration) -> list[str]:
     return [head, *(f"  {line}" for line in found)]
 
 
-def _input(spec: RuleSpec, own: Input) -> str:
-    if isinstance(own.source, str):
-        name = shown(own.source)
+def _input(spec: RuleSpec, entry: Input) -> str:
+    if isinstance(entry.source, str):
+        name = shown(entry.source)
     else:
-        name = (list(map(shown, spec.inputs.raw)) or _score_names(spec))[own.source]
-    if own.scale == "plain":
+        name = (list(map(shown, spec.inputs.raw)) or _score_names(spec))[entry.source]
+    if entry.scale == "plain":
         return name
-    top = f"{name} + {own.floor:.6g}"
-    return f"ln({top})" if own.scale == "log" else f"ln(({top}) / (1 - {name} + {own.floor:.6g}))"
+    top = f"{name} + {entry.floor:.6g}"
+    return (
+        f"ln({top})" if entry.scale == "log" else f"ln(({top}) / (1 - {name} + {entry.floor:.6g}))"
+    )
 
 
 def _score_names(spec: RuleSpec) -> list[str]:
-    titles = score_titles(spec)
+    titles = spec.score_titles
     return [shown(t) if t else f"(1 - {shown(titles[1 - at])})" for at, t in enumerate(titles)]
 
 

@@ -13,13 +13,11 @@ from functools import partial
 import numpy as np
 
 from lpdecide import tolerances as tol
-from lpdecide.core.argmin import Argmin, Level
-from lpdecide.core.steps import Steps
 from lpdecide.model.features import Features
 from lpdecide.model.profile import some_rows
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores, Source
-from lpdecide.rules.forms import Form, Mixture, StepFunction
+from lpdecide.rules.forms import Form
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.util.arrays import Array
@@ -40,7 +38,7 @@ def in_either_precision(rule: RuleParts, source: Source) -> Form:
         return form
     shares, twins = reader.shares(form, rows), _in_other_precision(rows, reader)
     for width in (0, *_WIDTHS):
-        wider = _widened(form, width, reader, rows) if width else form
+        wider = form.widened(width, reader, rows) if width else form
         if np.array_equal(reader.shares(wider, twins), shares):
             differs = partial(_differs, reader, form, wider)
             return form if wider is form or source.total(differs, reader.features)[0] else wider
@@ -77,34 +75,3 @@ def _twin(values: Array) -> Array:
 
 def _differs(reader: ScoreReader, one: Form, other: Form, sample: Sample) -> tuple[int]:
     return (not np.array_equal(reader.shares(one, sample), reader.shares(other, sample)),)
-
-
-def _widened(form: Form, width: float, reader: ScoreReader, rows: Sample) -> Form:
-    if isinstance(form, StepFunction):
-        points = np.unique(reader.position(rows)[0])
-        return replace(form, steps=tuple(_clear_of(own, points, width) for own in form.steps))
-    assert isinstance(form, Mixture)
-    parts = (part._replace(argmin=_tolerant(part.argmin, width)) for part in form.components)
-    return replace(form, components=tuple(parts))
-
-
-def _clear_of(steps: Steps, points: Array, width: float) -> Steps:
-    """With each cut moved away from any point that is that near. One on a cut is below it."""
-    cuts = np.array(steps.cuts)
-    for at, cut in enumerate(steps.cuts):
-        nearest = points[np.abs(points - cut).argmin()]
-        if abs(nearest - cut) < (room := width * abs(nearest)):
-            cuts[at] = nearest + room if nearest <= cut else nearest - room
-    return Steps(np.maximum.accumulate(cuts), steps.matrix)
-
-
-def _tolerant(argmin: Argmin, width: float) -> Argmin:
-    def wider(level: Level) -> Level:
-        # A level with no tolerance bans actions, and rounding leaves a cost of 0 as it is.
-        return Level(level.loss, level.tolerance and max(level.tolerance, width))
-
-    ties = {
-        pattern: [(weight, wider(way) if isinstance(way, Level) else way) for weight, way in ways]
-        for pattern, ways in argmin.ties.items()
-    }
-    return replace(argmin, levels=tuple(map(wider, argmin.levels)), ties=ties)

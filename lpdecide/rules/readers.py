@@ -6,27 +6,61 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from lpdecide.core.block import Block
 from lpdecide.errors import InputError
+from lpdecide.model.columns.finder import by_class
 from lpdecide.model.features import Features
 from lpdecide.model.frames import named_column, read_sample
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import Coded, Sample, row_number
+from lpdecide.model.sample import Coded, Place, Sample, row_number
 from lpdecide.model.sources import Scores, Table
 from lpdecide.rules.calibration import Calibration
-from lpdecide.rules.forms import Form
+from lpdecide.rules.cutoffs import Scale, scale_of
+from lpdecide.rules.lowering.definitions import Definitions
+from lpdecide.rules.lowering.expression import PositionIn
+from lpdecide.rules.lowering.row import LoweredRow, ScoreRow
 from lpdecide.rules.spec import RuleSpec, same_names
+from lpdecide.rules.stored import Fields
+from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, ReadOnly, rows_by_value
 from lpdecide.util.tables import Names
 from lpdecide.util.text import listing
 
+if TYPE_CHECKING:
+    from lpdecide.rules.forms import Form
+    from lpdecide.rules.parts import RuleParts
+
 
 class Reader(ReadOnly, ABC):
+    """The half of a rule that knows its columns. The defaults are for rows of measurements.
+
+    A rule is saved and described through its reader, which leaves that to the form unless it has
+    something to add.
+    """
+
+    # Whether rows hold scores or values, with groups and amounts, and not measurements.
+    reads_scores: ClassVar[bool] = False
+
+    @property
+    def known_names(self) -> Names:
+        """The measurements, if they are names and not numbers."""
+        return ()
+
+    @property
+    def recalibrates(self) -> bool:
+        """Whether it has a model that turns scores into other probabilities of the classes."""
+        return False
+
+    @property
+    def columns(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Those that it reads beside the scores or measurements: of numbers, and of names."""
+        return (), ()
+
     @property
     def measured(self) -> tuple[str, ...]:
         """The columns of a file that hold a row's measurement."""
@@ -36,6 +70,12 @@ class Reader(ReadOnly, ABC):
     def read(self, rows: Any, groups: Any, amounts: Any) -> Any:
         """The user's rows as something that has a length and can be sliced."""
 
+    def read_columns(
+        self, numbers: Callable[[], Array], names: Callable[[], Coded], place: Place
+    ) -> Any:
+        """What `read` would give, from a file's `measured` columns as numbers or as names."""
+        raise NotImplementedError
+
     def checked(self, read: Any) -> Any:
         """A run of the rows that `read` gave, once it is known to be sound."""
         return read
@@ -44,15 +84,19 @@ class Reader(ReadOnly, ABC):
         """The probability of each action: (actions, rows)."""
         return form.shares(self, read)
 
+    def unscored(self, read: Any) -> Array | None:
+        """Marks the rows that have no score, if there can be any."""
+        return None
+
     def context(self, read: Any) -> Array:
         """Each row's stratum, and then its factors: (1 + factors, rows)."""
         return np.zeros((1, len(read)))
 
     def on(self, form: Form, problem: Problem) -> tuple[Scores, Callable[[Sample], Array]]:
         """A problem's rows, and their shares. Measurements come as the rows' raw columns."""
-        if not isinstance(problem.source, Scores) or len(problem.inputs.raw) != len(self.measured):
+        if not problem.source.has_columns or len(problem.inputs.raw) != len(self.measured):
             raise InputError("this rule is for measurements, and the problem has rows of scores")
-        return problem.source, partial(_on_measurements, form, self)
+        return problem.scores, partial(_on_measurements, form, self)
 
     def measurements_in(self, sample: Sample) -> Any:
         """What `read` would give, from rows whose raw columns are measurements."""
@@ -66,6 +110,32 @@ class Reader(ReadOnly, ABC):
     def tally(self, form: Form, problem: Problem) -> Array:
         """The rule's tally on a problem's source, with the actions in the rule's order."""
 
+    @abstractmethod
+    def lowered(
+        self, spec: RuleSpec, definitions: Definitions, columns: Mapping[Any, str] | None
+    ) -> LoweredRow:
+        """One row as expressions. ``columns`` may name the score column of each class."""
+
+    def scale(self, rule: RuleParts) -> Scale | None:
+        """The one score or value that it gives a row, if there is just one."""
+        return None
+
+    def written(self, form: Form, spec: RuleSpec) -> tuple[str, Fields]:
+        """The ``kind`` of the rule file, and the fields of that kind."""
+        return form.written(spec, self)
+
+    def lines(self, rule: RuleParts, most: int) -> list[str]:
+        return rule.form.lines(rule, most)
+
+    def table(self, rule: RuleParts) -> notebook.Columns:
+        return rule.form.columns(rule)
+
+
+def refuse_score_columns(columns: Mapping[Any, str] | None) -> None:
+    """For the export of a rule on measurements."""
+    if columns:
+        raise InputError("export: this rule reads a column called measurement, and no scores")
+
 
 @dataclass(frozen=True, eq=False)
 class NameReader(Reader):
@@ -73,6 +143,15 @@ class NameReader(Reader):
 
     measurements: Names
     weights: Array
+
+    @property
+    def known_names(self) -> Names:
+        return self.measurements
+
+    def read_columns(
+        self, numbers: Callable[[], Array], names: Callable[[], Coded], place: Place
+    ) -> Array:
+        return names().among(self.measurements, "measurement", place)
 
     def read(self, rows: Any, groups: Any, amounts: Any) -> Array:
         column = named_column(rows, "measurement", "rows") if hasattr(rows, "columns") else rows
@@ -98,6 +177,12 @@ class NameReader(Reader):
         rows = names.among(self.measurements, "measurement", lambda _: "the problem")
         return source.block.tally(form.shares(self, rows), 1)
 
+    def lowered(
+        self, spec: RuleSpec, definitions: Definitions, columns: Mapping[Any, str] | None
+    ) -> LoweredRow:
+        refuse_score_columns(columns)
+        return LoweredRow(definitions, PositionIn("measurement", tuple(self.measurements)))
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreReader(Reader):
@@ -106,6 +191,8 @@ class ScoreReader(Reader):
     ``curves`` goes with cut-offs on one score. For each stratum it has some scores, and the second
     class's frequency at each: (2, points). ``missing`` is the action of an unscored row.
     """
+
+    reads_scores: ClassVar[bool] = True
 
     classes: Names
     features: Features
@@ -126,8 +213,11 @@ class ScoreReader(Reader):
         return self.inputs.raw
 
     @property
+    def recalibrates(self) -> bool:
+        return self.calibration is not None and self.calibration.classes is not None
+
+    @property
     def columns(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Those that it reads beside the scores: of numbers, and of names."""
         guesses = self.calibration.columns if self.calibration else ()
         return (*self.features.amounts, *guesses), self.features.visible.groups
 
@@ -147,10 +237,15 @@ class ScoreReader(Reader):
             shares[:, read.unscored] = np.eye(len(shares))[:, [self.missing]]
         return shares
 
+    def unscored(self, read: Sample) -> Array | None:
+        return read.unscored
+
     def block(self, read: Sample) -> Block:
+        """The rows' features from their scores as given, without any calibration."""
         return self.features.unweighted(read)
 
     def position(self, read: Sample) -> tuple[Array, Array | None]:
+        """Each row's one score, and its stratum."""
         return only_score(read), self.features.stratum(read)
 
     def evidence(self, read: Sample) -> Block:
@@ -162,7 +257,7 @@ class ScoreReader(Reader):
             for curve, rows in zip(
                 self.curves, rows_by_value(stratum, len(self.curves)), strict=True
             ):
-                # A trace of the score keeps the rows in order where the calibration is flat.
+                # A little of the score is mixed in, to order the rows where the curve is flat.
                 trace = score[rows]
                 if self.raw:
                     slope = np.copysign(np.ptp(curve[0]) or 1, curve[1, -1] - curve[1, 0])
@@ -209,14 +304,13 @@ class ScoreReader(Reader):
 
         The problem may order its classes differently, and have its own name for the group column.
         """
-        source, features = problem.source, self.features
-        if not isinstance(source, Scores):
+        if not problem.source.has_columns:
             raise InputError("this rule is for rows of scores or values, and the problem has none")
-        order = self.score_order(problem)
-        own, renamed = self.titles.get("group", "group"), source.group in source.groups
+        source, features, order = problem.scores, self.features, self.score_order(problem)
+        fitted, renamed = self.titles.get("group", "group"), source.group in source.groups
         axes = (
             replace(a, column=source.group)
-            if renamed and a.column == own and own not in source.groups
+            if renamed and a.column == fitted and fitted not in source.groups
             else a
             for a in features.axes
         )
@@ -225,6 +319,22 @@ class ScoreReader(Reader):
 
     def tally(self, form: Form, problem: Problem) -> Array:
         return tally_of(*self.on(form, problem), problem.features)
+
+    def scale(self, rule: RuleParts) -> Scale | None:
+        return scale_of(rule, self)
+
+    def lowered(
+        self, spec: RuleSpec, definitions: Definitions, columns: Mapping[Any, str] | None
+    ) -> ScoreRow:
+        if columns and (self.raw or self.inputs.predicted or not self.classes):
+            raise InputError("export: this rule reads no class's probability, so none can be named")
+        titles: list[str | None] = [*self.raw] or spec.score_titles
+        if columns:
+            titles = by_class(columns, self.classes)
+        elif len(self.classes) == 2 and not self.inputs.score_columns:
+            # A rule that was not told its columns reads the score of the second class alone.
+            titles = [None, titles[1]]
+        return ScoreRow(self, titles, definitions)
 
 
 def tally_of(source: Scores, shares: Callable[[Sample], Array], features: Features) -> Array:

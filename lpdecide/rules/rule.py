@@ -23,7 +23,7 @@ from lpdecide.util.text import listing
 
 
 class Rule(RuleParts):
-    """A decision rule f(action | row). Some members are only for some sources."""
+    """A decision rule f(action | row). `matrix` is for tables, and `surfaces` for normals."""
 
     def probabilities(self, rows: Any, *, groups: Any = None, amounts: Any = None) -> Array:
         """The probability of each action: (rows, actions), in the order of ``actions``.
@@ -104,7 +104,7 @@ class Rule(RuleParts):
     @property
     def matrix(self) -> Array:
         """For a table: f(action | measurement), as (measurements, actions)."""
-        return self.form.matrix  # type: ignore[union-attr]
+        return self.form.matrix  # type: ignore[attr-defined]
 
     @property
     def discriminants(self) -> dict[Hashable, Quadric]:
@@ -168,7 +168,7 @@ class Rule(RuleParts):
 
     def to_frame(self) -> Any:
         """The rule as a table: a pandas frame, or a polars one where pandas is not installed."""
-        return notebook.frame(describe.columns(self))
+        return notebook.frame(self.reader.table(self))
 
     def _over_runs(self, rows: int, fill: Callable[[slice], None]) -> None:
         on_threads(fill, slices(rows, max(self.spec.shape[1:])))
@@ -180,7 +180,7 @@ class Rule(RuleParts):
         return "\n".join(self.describe())
 
     def _repr_html_(self) -> str:
-        return notebook.html_table(repr(self), describe.columns(self))
+        return notebook.html_table(repr(self), self.reader.table(self))
 
 
 def load_rule(path: str | os.PathLike[str]) -> Rule:

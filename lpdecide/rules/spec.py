@@ -14,6 +14,7 @@ from lpdecide.model.inputs import Inputs
 from lpdecide.model.measures import Measure
 from lpdecide.model.payoff import Payoff
 from lpdecide.model.problem import Problem
+from lpdecide.model.sample import PREFIX
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 from lpdecide.util.text import listing, match_name
@@ -21,7 +22,7 @@ from lpdecide.util.text import listing, match_name
 
 @dataclass(frozen=True, eq=False)
 class RuleSpec:
-    """It is saved with the rule, so that new rows can be judged by it."""
+    """The classes, payoff, columns and goal of a rule. New rows are judged by them."""
 
     classes: Names
     payoff: Payoff
@@ -41,9 +42,9 @@ class RuleSpec:
         # A quantity that no limit names may need columns that the rule does not read.
         read = set(problem.features.amounts)
         others = {
-            name: own
-            for name, own in problem.payoff.others.items()
-            if all(map(read.issuperset, own))
+            name: quantity
+            for name, quantity in problem.payoff.others.items()
+            if all(map(read.issuperset, quantity))
         }
         payoff, prior = replace(problem.payoff, others=others), problem.stated_prior
         features, given = problem.features, problem.inputs
@@ -56,6 +57,11 @@ class RuleSpec:
     @property
     def actions(self) -> Names:
         return self.payoff.actions
+
+    @property
+    def score_titles(self) -> list[str | None]:
+        """The column of each class; None for the one that the fitted rows did without."""
+        return list(self.inputs.scores) or [f"{PREFIX}{name}" for name in self.classes]
 
     def lacks_quantity(self, measure: Measure) -> bool:
         """Release 0.2.0 did not save a quantity that was measured only with a ``weight``."""
@@ -74,14 +80,14 @@ class RuleSpec:
     @property
     def has_plain_groups(self) -> bool:
         """Whether the strata are just the values of the ``group`` column, if there are any."""
-        own = self.titles.get("group", "group")
+        group = self.titles.get("group", "group")
         return all(
-            axis.column == own and not (axis.others or axis.blind) for axis in self.features.axes
+            axis.column == group and not (axis.others or axis.blind) for axis in self.features.axes
         )
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """That of the rule's own tables."""
+        """That of the rule's tables of losses: (strata, features, actions)."""
         features = self.features.deciding
         return features.strata, features.size, len(self.actions)
 

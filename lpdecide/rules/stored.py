@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.util.arrays import Array, frozen
 from lpdecide.util.tables import Names, names_of
+
+# Part of a rule file, as JSON holds it.
+Fields = Mapping[str, Any]
 
 
 def array(value: Any, *shape: int) -> Array:

@@ -28,7 +28,7 @@ from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import ScoreReader
-from lpdecide.rules.undrawn import Sides, Tie, rows_on_ties, ties_of, with_sides
+from lpdecide.rules.undrawn import Sides, Tie
 from lpdecide.solvers.answer import Answer
 from lpdecide.util.arrays import Array
 
@@ -51,7 +51,7 @@ def most_lone_rows(rows: float) -> float:
 
 
 def without_lone_draws(problem: Problem, goal: Goal, answer: Answer) -> Answer:
-    work = len(ties_of(answer.rule.form)) * (1 + len(goal.limits)) * answer.tally.size
+    work = len(answer.rule.form.ties()) * (1 + len(goal.limits)) * answer.tally.size
     if not (isinstance(problem.source, Scores) and 0 < work <= _MOST_WORK):
         return answer
     lone, repeated = _lone_ties(problem, goal, answer.rule)
@@ -59,10 +59,10 @@ def without_lone_draws(problem: Problem, goal: Goal, answer: Answer) -> Answer:
         # A row that came twice will come again, so the rule itself keeps that draw.
         once = {tie: tally for tie, tally in lone.items() if tie not in repeated}
         if sides := _best_sides(problem, goal, answer.tally, once):
-            rule = replace(answer.rule, form=with_sides(answer.rule.form, sides))
+            rule = replace(answer.rule, form=answer.rule.form.with_sides(sides))
             answer = replace(answer, rule=rule, tally=_tally_with(answer.tally, once, sides))
             lone = {tie: tally for tie, tally in lone.items() if tie in repeated}
-    if set(lone) != set(ties_of(answer.rule.form)):
+    if set(lone) != set(answer.rule.form.ties()):
         return answer
     sides = _best_sides(problem, goal, answer.tally, lone)
     return replace(answer, rule=replace(answer.rule, sides=sides))
@@ -80,7 +80,7 @@ def _lone_ties(problem: Problem, goal: Goal, rule: RuleParts) -> tuple[Tallies, 
     # Each limit may share out a row of its own, and all of them between the same actions.
     most = max(most_lone_rows(rows), len(goal.limits))
     lone, repeated = {}, set()
-    for tie in ties_of(rule.form):
+    for tie in rule.form.ties():
         own = [part for part in parts if part.tie == tie]
         if (count := sum(part.rows for part in own)) <= most:
             lone[tie] = sum((part.tally for part in own), np.zeros(problem.shape))
@@ -102,7 +102,7 @@ def _on_ties(rule: RuleParts, features: Features, sample: Sample) -> tuple[list[
     """The rows on each tie, and the number of all these rows."""
     assert isinstance(rule.reader, ScoreReader)
     found = []
-    for tie, rows in rows_on_ties(rule.form, rule.reader, sample):
+    for tie, rows in rule.form.rows_on_ties(rule.reader, sample):
         if len(tied := sample[rows]):
             tally = features.truth(tied).tally(rule.shares(tied), features.strata)
             prints = features.visible.unweighted(tied[:_MOST_COMPARED]).fingerprints()

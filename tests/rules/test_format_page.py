@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tests.rules.test_sql import JOBS, on_boundaries, rows_of, solved
+from tests.rules.jobs import JOBS, on_boundaries, rows_of, solved
 
 
 def dot(weights, values):

@@ -7,7 +7,7 @@ import pytest
 import lpdecide as lpd
 from tests.data import population
 from tests.rules.databases import actions_in
-from tests.rules.test_sql import MONEY, applied
+from tests.rules.jobs import MONEY, applied
 
 # Each has its limits, and a count of whether some actions keep them.
 LIMITS = {

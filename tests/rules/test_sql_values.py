@@ -11,7 +11,7 @@ import pytest
 
 import lpdecide as lpd
 from tests.rules.databases import actions_in
-from tests.rules.test_sql import REVIEW, applied, each_database, solved
+from tests.rules.jobs import REVIEW, applied, each_database, solved
 
 # The first of each pair is the group that must be called.
 PAIRS = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from lpdecide.rules.sql import syntax as sql
-from lpdecide.rules.sql.dialects import Dialect
+from lpdecide.rules.sql.dialects import SqlDialect
 from lpdecide.rules.sql.syntax import Sql, Value
 from lpdecide.util.tables import MAX_MAGNITUDE
 from lpdecide.util.text import NO_NUMBER
@@ -16,7 +16,7 @@ _OUTER_SPACES = r"^[\t-\r\x{85}\p{Z}]+|[\t-\r\x{85}\p{Z}]+$"
 _DECIMAL = "^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)? *$"
 
 
-def as_number(name: str, dialect: Dialect) -> Sql:
+def as_number(name: str, dialect: SqlDialect) -> Sql:
     """It may be 0 for text that is no number, so go by `is_number`."""
     if dialect.bad_text == "null":
         return exp.TryCast(this=sql.column(name), to=exp.DataType.build("double"), safe=True)
@@ -24,7 +24,7 @@ def as_number(name: str, dialect: Dialect) -> Sql:
 
 
 def is_number(
-    name: str, dialect: Dialect, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE
+    name: str, dialect: SqlDialect, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE
 ) -> Sql:
     within = sql.between(as_number(name, dialect), low, high)
     if dialect.bad_text != "zero":
@@ -35,7 +35,7 @@ def is_number(
     return sql.every([is_decimal, within])
 
 
-def exact(value: Value, dialect: Dialect) -> Sql:
+def exact(value: Value, dialect: SqlDialect) -> Sql:
     """SQLite can misread a decimal by one float, so it gets a quotient of whole numbers."""
     if isinstance(value, Sql) or dialect.name != "sqlite" or value % 1 == 0:
         return sql.number(value)
@@ -54,14 +54,14 @@ def exact(value: Value, dialect: Dialect) -> Sql:
     return exp.Paren(this=found)
 
 
-def is_absent(name: str, dialect: Dialect) -> Sql:
+def is_absent(name: str, dialect: SqlDialect) -> Sql:
     """Whether it is NULL or NaN, or says that there is no number."""
     text = exp.Lower(this=exp.Trim(this=as_text(name, dialect)))
     says_so = exp.In(this=text, expressions=list(map(sql.text, NO_NUMBER)))
     return sql.some([sql.is_null(sql.column(name)), says_so])
 
 
-def as_text(name: str, dialect: Dialect) -> Sql:
+def as_text(name: str, dialect: SqlDialect) -> Sql:
     # In Oracle and T-SQL, the type TEXT cannot be compared.
     kind = "varchar(4000)" if dialect.name in ("oracle", "tsql", "fabric") else "text"
     text = exp.Cast(this=sql.column(name), to=exp.DataType.build(kind))
@@ -70,7 +70,7 @@ def as_text(name: str, dialect: Dialect) -> Sql:
     return exp.Collate(this=text, expression=exp.var(dialect.collation))
 
 
-def trimmed(name: str, dialect: Dialect) -> Sql:
+def trimmed(name: str, dialect: SqlDialect) -> Sql:
     """As text, without outer white space."""
     text = as_text(name, dialect)
     if dialect.trims == "pattern":

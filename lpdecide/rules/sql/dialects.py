@@ -11,7 +11,7 @@ from lpdecide.util.text import find_name, fold
 
 
 @dataclass(frozen=True)
-class Dialect:
+class SqlDialect:
     """The defaults are those of a dialect that we know nothing about.
 
     Attributes
@@ -41,20 +41,20 @@ class Dialect:
     collation: str | None = None
 
     @staticmethod
-    def named(name: str) -> Dialect:
-        known = [own.value for own in Dialects if own.value]
+    def named(name: str) -> SqlDialect:
+        known = [entry.value for entry in Dialects if entry.value]
         name = {"postgresql": "postgres"}.get(fold(name), name)
         name = known[find_name(name, known, "dialect", "export")]
-        return STAGED.get(name, Dialect(name))
+        return STAGED.get(name, SqlDialect(name))
 
 
 STAGED = {
-    own.name: own
-    for own in (
-        Dialect("postgres", True, needs_fence=True, trims="characters", has_zones=True),
-        Dialect("duckdb", True, bad_text="null", trims="pattern", has_zones=True),
-        Dialect("sqlite", True, needs_fence=True, bad_text="zero", trims="characters"),
-        Dialect(
+    dialect.name: dialect
+    for dialect in (
+        SqlDialect("postgres", True, needs_fence=True, trims="characters", has_zones=True),
+        SqlDialect("duckdb", True, bad_text="null", trims="pattern", has_zones=True),
+        SqlDialect("sqlite", True, needs_fence=True, bad_text="zero", trims="characters"),
+        SqlDialect(
             "mysql",
             True,
             needs_fence=True,
@@ -62,14 +62,14 @@ STAGED = {
             trims="pattern",
             collation="utf8mb4_bin",
         ),
-        Dialect("spark", True, bad_text="null", trims="pattern", has_zones=True),
-        Dialect("databricks", True, bad_text="null", trims="pattern", has_zones=True),
-        Dialect("bigquery", True, bad_text="null", trims="pattern"),
-        Dialect("snowflake", True, trims="characters"),
-        Dialect("redshift", True),
-        Dialect("trino", True, bad_text="null", trims="pattern"),
-        Dialect("presto", True, bad_text="null", trims="pattern"),
-        Dialect("athena", True, bad_text="null", trims="pattern"),
-        Dialect("clickhouse", True),
+        SqlDialect("spark", True, bad_text="null", trims="pattern", has_zones=True),
+        SqlDialect("databricks", True, bad_text="null", trims="pattern", has_zones=True),
+        SqlDialect("bigquery", True, bad_text="null", trims="pattern"),
+        SqlDialect("snowflake", True, trims="characters"),
+        SqlDialect("redshift", True),
+        SqlDialect("trino", True, bad_text="null", trims="pattern"),
+        SqlDialect("presto", True, bad_text="null", trims="pattern"),
+        SqlDialect("athena", True, bad_text="null", trims="pattern"),
+        SqlDialect("clickhouse", True),
     )
 }

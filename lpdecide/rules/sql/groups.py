@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from lpdecide.rules.sql import casts
 from lpdecide.rules.sql import syntax as sql
-from lpdecide.rules.sql.dialects import Dialect
+from lpdecide.rules.sql.dialects import SqlDialect
 from lpdecide.rules.sql.syntax import Sql
 from lpdecide.util.text import fold, tidy, value_of
 
@@ -29,7 +29,9 @@ _LEAST_PLAIN, _MOST_PLAIN = Decimal("1e-3"), Decimal("1e6")
 Keys = Iterable[tuple[Sql, int]]
 
 
-def position(name: str, values: Sequence[Hashable], dialect: Dialect, others: bool = False) -> Sql:
+def position(
+    name: str, values: Sequence[Hashable], dialect: SqlDialect, others: bool = False
+) -> Sql:
     """NULL for an empty cell. Any other value comes last with ``others``, and is NULL without."""
     text, trimmed = casts.as_text(name, dialect), casts.trimmed(name, dialect)
     meant = {at: value_of(value) for at, value in _told_apart(values, value_of).items()}
@@ -43,7 +45,7 @@ def position(name: str, values: Sequence[Hashable], dialect: Dialect, others: bo
         (unpadded, _spelt(meant, _without_last_zeros)),
         (_instant(text), _instants(meant) if dialect.has_zones else ()),
     ]
-    found = [sql.case(keys, of=key) for key, own in lookups if (keys := list(own))]
+    found = [sql.case(keys, of=key) for key, listed in lookups if (keys := list(listed))]
     if others:
         found.append(sql.case([(sql.binary(exp.GT, exp.Length(this=trimmed), 0), len(values))]))
     return exp.Coalesce(this=found[0], expressions=found[1:]) if found[1:] else found[0]
@@ -84,8 +86,8 @@ def _in_any_case(values: Sequence[Hashable]) -> Keys:
         cases = name, name.lower(), name.upper(), name.title(), name.capitalize(), fold(name)
         forms = (form for case in cases if fold(case) == fold(name) for form in _forms(case))
         spellings = (form.replace(_DOTTED_I, _DOTTED_I.lower()) for form in forms)
-        for own in dict.fromkeys(form.lower() if form.isascii() else form for form in spellings):
-            yield sql.text(own) if own.isascii() else exp.Lower(this=sql.text(own)), at
+        for key in dict.fromkeys(form.lower() if form.isascii() else form for form in spellings):
+            yield sql.text(key) if key.isascii() else exp.Lower(this=sql.text(key)), at
 
 
 Meant = dict[int, Decimal | datetime | str]
@@ -94,7 +96,7 @@ Meant = dict[int, Decimal | datetime | str]
 def _spelt(meant: Meant, spellings: Callable[[Decimal | datetime], Iterable[str]]) -> Keys:
     for at, value in meant.items():
         if not isinstance(value, str):
-            yield from ((sql.text(own), at) for own in spellings(value))
+            yield from ((sql.text(key), at) for key in spellings(value))
 
 
 def _without_last_zeros(value: Decimal | datetime) -> list[str]:
@@ -124,11 +126,11 @@ def _other_spellings(value: Decimal | datetime) -> Iterator[str]:
         digits, power = f"{value:e}".split("e")
         digits = digits.rstrip("0").removesuffix(".") if "." in digits else digits
         powers = dict.fromkeys([power, power.removeprefix("+"), f"{int(power):+03}"])
-        for own in [digits] if "." in digits else [digits, f"{digits}.0"]:
-            yield from (f"{own}e{exponent}" for exponent in powers)
+        for mantissa in [digits] if "." in digits else [digits, f"{digits}.0"]:
+            yield from (f"{mantissa}e{exponent}" for exponent in powers)
 
 
-def _long_floats(meant: Meant, dialect: Dialect) -> Keys:
+def _long_floats(meant: Meant, dialect: SqlDialect) -> Keys:
     """SQLite writes only 15 digits of a float, so one that has more is compared as a number."""
     for at, value in meant.items():
         is_fraction = isinstance(value, Decimal) and value != value.to_integral_value()

@@ -11,11 +11,9 @@ from lpdecide.errors import InputError
 from lpdecide.util.text import quoted
 
 Sql = exp.Expr
-# A number that is known already stays one, so that it can be left out or worked in.
 Value = Sql | float
 
 ROW = "t"
-MAX_NAMED, MAX_TERMS = 1_500, 200_000
 # SQLite limits the depth of an expression, and the arguments of a function.
 _MOST_OPERANDS = 100
 _PLAIN_DIGITS = 9
@@ -76,20 +74,10 @@ def _chained(kind: type[exp.Binary], parts: Sequence[Sql]) -> Sql:
     return _in_chunks(lambda run: reduce(lambda a, b: kind(this=a, expression=b), run), parts)
 
 
-def added(parts: Iterable[Value]) -> Sql:
-    """From left to right, as NumPy adds a few numbers."""
-    kept = [number(part) for part in parts if isinstance(part, Sql) or part]
-    return _chained(exp.Add, kept or [number(0)])
-
-
-def times(factor: float, value: Value) -> Value:
-    if not isinstance(value, Sql):
-        return factor * value
-    return 0.0 if factor == 0 else value if factor == 1 else binary(exp.Mul, factor, value)
-
-
-def linear(factors: Iterable[float], values: Iterable[Value]) -> Sql:
-    return added(times(factor, value) for factor, value in zip(factors, values, strict=True))
+def added(first: Sql, *rest: Sql) -> Sql:
+    """From left to right. A later operand that is a sum or difference keeps its own order."""
+    later = (exp.Paren(this=part) if isinstance(part, exp.Add | exp.Sub) else part for part in rest)
+    return _chained(exp.Add, [first, *later])
 
 
 def every(conditions: Sequence[Sql]) -> Sql:
@@ -102,24 +90,18 @@ def some(conditions: Sequence[Sql]) -> Sql:
     return _chained(exp.Or, conditions)
 
 
-def _extreme(kind: type[exp.Func], values: Sequence[Value]) -> Sql:
+def extreme(kind: type[exp.Func], *values: Sql) -> Sql:
+    """LEAST or GREATEST."""
+
     def join(run: Sequence[Sql]) -> Sql:
         return (
             kind(this=run[0], expressions=list(run[1:]), ignore_nulls=True) if run[1:] else run[0]
         )
 
-    return _in_chunks(join, list(map(number, values)))
+    return _in_chunks(join, values)
 
 
-def least(*values: Value) -> Sql:
-    return _extreme(exp.Least, values)
-
-
-def greatest(*values: Value) -> Sql:
-    return _extreme(exp.Greatest, values)
-
-
-def between(value: Sql, low: float, high: float) -> Sql:
+def between(value: Sql, low: Value, high: Value) -> Sql:
     """False for NaN too, which PostgreSQL and DuckDB put above every number."""
     return exp.Between(this=value, low=number(low), high=number(high))
 
@@ -134,54 +116,3 @@ def case(
     ifs = [exp.If(this=when, true=number(then)) for when, then in branches]
     default = None if otherwise is None else number(otherwise)
     return exp.Case(this=of, ifs=ifs, default=default) if ifs else default or exp.Null()
-
-
-def picked(index: Sql | None, choices: Sequence[Value]) -> Value:
-    """The choice at that position."""
-    if index is None or all(choice == choices[0] for choice in choices):
-        return choices[0]
-    return case(((number(at), choice) for at, choice in enumerate(choices)), of=index)
-
-
-class Names:
-    """Values that are worked out once for each row. Each *stage* uses only those before it.
-
-    ``inputs`` come first, and alone read the table.
-    """
-
-    def __init__(self) -> None:
-        self.inputs: list[exp.Alias] = []
-        self.stages: list[list[exp.Alias]] = []
-        self._stage_of: dict[str, int] = {}
-        self._terms = 0
-
-    def spend(self, terms: int) -> None:
-        """Call before building that many terms."""
-        self._terms += terms
-        if self._terms > MAX_TERMS or len(self._stage_of) > MAX_NAMED:
-            raise InputError(
-                f"this rule is too large for SQL, where the limits are {MAX_TERMS:,} terms and "
-                f"{MAX_NAMED:,} values for each row; use apply"
-            )
-
-    def read(self, value: Sql) -> Sql:
-        """Name a value that comes straight from the table's columns."""
-        known = (exp.column(own.alias) for own in self.inputs if own.this == value)
-        return next(known, None) or self._named(value, self.inputs, -1)
-
-    def of(self, value: Value) -> Sql:
-        """Name a value that comes from named ones."""
-        if not isinstance(value, Sql) or isinstance(value, exp.Literal | exp.Column):
-            return number(value)
-        used = (self._stage_of[own.name] for own in value.find_all(exp.Column))
-        stage = 1 + max(used, default=-1)
-        if stage == len(self.stages):
-            self.stages.append([])
-        return self._named(value, self.stages[stage], stage)
-
-    def _named(self, value: Sql, among: list[exp.Alias], stage: int) -> Sql:
-        self.spend(0)
-        name = f"lpdecide_{len(self._stage_of)}"
-        among.append(exp.Alias(this=value, alias=exp.to_identifier(name)))
-        self._stage_of[name] = stage
-        return exp.column(name)

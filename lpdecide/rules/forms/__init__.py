@@ -1,0 +1,8 @@
+"""The forms of a rule, one to a file. `Form` is what each of them answers."""
+
+from lpdecide.rules.forms.form import Form
+from lpdecide.rules.forms.lookup import Lookup
+from lpdecide.rules.forms.mixture import Component, Mixture
+from lpdecide.rules.forms.step_function import StepFunction
+
+__all__ = ["Component", "Form", "Lookup", "Mixture", "StepFunction"]

@@ -1,0 +1,1 @@
+"""A rule as an expression tree on one row, from which each export target is written."""

@@ -1,0 +1,255 @@
+"""What a reader reads of a row, as expressions: its scores, amounts and stratum, and features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, reduce
+from itertools import product
+from math import prod, sqrt
+from typing import TYPE_CHECKING
+
+from lpdecide import tolerances as tol
+from lpdecide.rules.calibration import Calibration, Input, Logits
+from lpdecide.rules.lowering import expression as ex
+from lpdecide.rules.lowering.definitions import Definitions
+from lpdecide.rules.lowering.expression import (
+    ActionAt,
+    Expression,
+    IsAbsent,
+    IsNumber,
+    NumberIn,
+    PositionIn,
+    Switch,
+    Value,
+)
+from lpdecide.util.text import match_name
+
+if TYPE_CHECKING:
+    from lpdecide.rules.readers import ScoreReader
+
+# Some targets stop at an underflow, so a probability that is not 0 is kept from getting smaller.
+_LEAST_PROBABILITY, _LEAST_EXPONENT = 1e-250, -570.0
+
+
+class LoweredRow:
+    """A row as a form sees it. Its attributes use no variable.
+
+    Attributes
+    ----------
+    definitions : Definitions
+        Where a form puts the values that it works out.
+    point : Expression
+        The one number that cut-offs are on, or the position of a named measurement.
+    checks : list of Expression
+        What must hold for the form to decide the row.
+    inline_stratum : Expression or None
+        None if no column divides the rows.
+    fallbacks : list of (test, action)
+        For rows that fail the checks, and get an action all the same.
+    """
+
+    def __init__(
+        self, definitions: Definitions, point: Expression, checks: Sequence[Expression] = ()
+    ) -> None:
+        self.definitions, self.point, self.checks = definitions, point, list(checks)
+        self.inline_stratum: Expression | None = None
+        self.fallbacks: list[tuple[Expression, Expression]] = []
+
+
+class ScoreRow(LoweredRow):
+    """``titles`` has the column of each score, or None for the one that two classes leave out."""
+
+    def __init__(
+        self, reader: ScoreReader, titles: Sequence[str | None], definitions: Definitions
+    ) -> None:
+        self.reader, self._titles = reader, titles
+        self._axes, self._predicted = reader.features.visible.axes, reader.inputs.predicted
+        self._positions = [PositionIn(a.column, tuple(a.values), a.others) for a in self._axes]
+        self._features: dict[bool, list[Value]] = {}
+        super().__init__(definitions, self._point(), self._checks())
+        self.inline_stratum = self._stratum_of(self._positions)
+        if reader.missing is not None and self._score_columns:
+            self.fallbacks = [(self._is_unscored(), ActionAt(reader.missing))]
+
+    @cached_property
+    def stratum(self) -> Expression | None:
+        """As a variable; None if no column divides the rows."""
+        stratum = self._stratum_of(self._position_variables)
+        return None if stratum is None else self.definitions.define(stratum)
+
+    def features(self, calibrated: bool) -> list[Value]:
+        """As `Features.unweighted` has them: the class weights, and those times each factor."""
+        model = self.reader.calibration if calibrated else None
+        if (key := model is not None) not in self._features:
+            self._features[key] = self._features_under(model)
+        return self._features[key]
+
+    def number(self, column: str) -> Expression:
+        """A variable for the number in a column."""
+        return self.definitions.read(NumberIn(column))
+
+    @property
+    def _score_columns(self) -> list[str]:
+        """The columns of numbers that the scores are made from."""
+        if self._predicted:
+            return [self._predicted[1]]
+        return [title for title in self._titles if title is not None]
+
+    @cached_property
+    def _predicted_class(self) -> Expression:
+        """Its position among the classes."""
+        assert self._predicted is not None
+        classes, codes = self.reader.classes, self.reader.inputs.codes
+        uncoded = [name for name in classes if match_name(name, list(codes)) is None]
+        meant = [ex.node(classes.index(name)) for name in (*codes.values(), *uncoded)]
+        return Switch(PositionIn(self._predicted[0], (*codes, *uncoded)), tuple(enumerate(meant)))
+
+    def _is_unscored(self) -> Expression:
+        """Whether a score is absent, and every other is absent or a number."""
+        columns = self._score_columns
+        if len(columns) == 1:
+            return IsAbsent(columns[0])
+        readable = [ex.op("or", IsNumber(column), IsAbsent(column)) for column in columns]
+        return ex.op("and", ex.op("or", *map(IsAbsent, columns)), *readable)
+
+    def _checks(self) -> list[Expression]:
+        amounts = [IsNumber(column) for column in self.reader.columns[0]]
+        groups = [ex.op("known", position) for position in self._positions]
+        return [*self._score_checks(), *amounts, *groups]
+
+    def _score_checks(self) -> list[Expression]:
+        columns = self._score_columns
+        if self._predicted:
+            return [IsNumber(columns[0], 0, 1), ex.op("known", self._predicted_class)]
+        if self.reader.raw or not columns:
+            return [IsNumber(column) for column in columns]
+        if len(columns) == 1:
+            return [IsNumber(columns[0], -tol.DIFFERENCED, 1 + tol.DIFFERENCED)]
+        room = min(0.05 * len(columns) + tol.TYPED_SUM, 0.9)
+        each = [IsNumber(column, -tol.DIFFERENCED, 1 + room) for column in columns]
+        return [*each, ex.op("between", ex.added(map(NumberIn, columns)), 1 - room, 1 + room)]
+
+    @cached_property
+    def _position_variables(self) -> list[Expression]:
+        return list(map(self.definitions.read, self._positions))
+
+    def _stratum_of(self, positions: Sequence[Expression]) -> Expression | None:
+        strides = [prod(map(len, self._axes[at + 1 :])) for at in range(len(self._axes))]
+        return ex.linear(strides, positions) if self._axes else None
+
+    def _point(self) -> Expression:
+        """As `readers.only_score`. Values have no score, and are cut along their one amount."""
+        if not self._titles:
+            amounts = self.reader.features.amounts
+            return NumberIn(amounts[0]) if amounts else ex.node(1)
+        return self._normalised(self._scores(NumberIn, ex.node), ex.node)[-1]
+
+    def _scores(
+        self, number: Callable[[str], Expression], read: Callable[[Expression], Expression]
+    ) -> list[Expression]:
+        """``number`` and ``read`` give a value of the row either in place or as a variable."""
+        if self._predicted:
+            certainty, count = number(self._predicted[1]), len(self.reader.classes)
+            rest = ex.op("/", ex.op("-", 1, certainty), count - 1)
+            chosen = read(self._predicted_class)
+            return [Switch(chosen, ((at, certainty),), rest) for at in range(count)]
+        return [
+            ex.op("-", 1, number(self._score_columns[0])) if title is None else number(title)
+            for title in self._titles
+        ]
+
+    def _normalised(
+        self, scores: list[Expression], define: Callable[[Expression], Expression]
+    ) -> list[Expression]:
+        if self.reader.raw or None in self._titles or not self._titles:
+            return scores
+        total = ex.op("nonzero", define(ex.added(scores)))
+        return [ex.op("/", score, total) for score in scores]
+
+    @cached_property
+    def _given_scores(self) -> list[Expression]:
+        return self._scores(self.number, self.definitions.read)
+
+    @cached_property
+    def _normalised_scores(self) -> list[Expression]:
+        return self._normalised(self._given_scores, self.definitions.define)
+
+    def _features_under(self, model: Calibration | None) -> list[Value]:
+        define = self.definitions.define
+        chances = self._calibrated(model) if model else map(_floored, self._given_scores)
+        weights = [define(chance) for chance in chances]
+        factors = [
+            reduce(partial(ex.op, "*"), map(self.number, factor))
+            for factor in self.reader.features.factors
+        ]
+        if not weights:  # Values have no classes, so a row's one weight is 1.
+            return [1.0, *map(define, factors)]
+        products = [ex.op("*", weight, factor) for factor in factors for weight in weights]
+        return [*weights, *map(define, products)]
+
+    def _calibrated(self, model: Calibration) -> list[Expression]:
+        """As `Calibration.probabilities`."""
+        define = self.definitions.define
+        inputs = [define(self._input(entry)) for entry in model.inputs]
+        hinges = [
+            define(ex.greatest(ex.op("-", z, knot), 0))
+            for entry, z in zip(model.inputs, inputs, strict=True)
+            for knot in entry.knots
+        ]
+        design: list[Value] = [1.0, *inputs, *hinges]
+        by_group = [
+            self._softmax(model.classes, design, hidden)
+            if model.classes
+            else [*map(_floored, self._normalised_scores)]
+            for hidden in product(*(range(len(axis)) for axis in self.reader.features.blind.axes))
+        ]
+        if model.groups is None:
+            return by_group[0]
+        # A product of two probabilities must not underflow either.
+        floor = sqrt(_LEAST_PROBABILITY)
+        groups = [define(ex.greatest(g, floor)) for g in self._softmax(model.groups, design, ())]
+        if not by_group[0]:
+            return groups
+        return [
+            ex.op("*", g, ex.when([(ex.op(">", p, 0), ex.greatest(p, floor))], 0))
+            for g, classes in zip(groups, by_group, strict=True)
+            for p in classes
+        ]
+
+    def _input(self, entry: Input) -> Expression:
+        """As `Input.of`."""
+        source = entry.source
+        value = self.number(source) if isinstance(source, str) else self._normalised_scores[source]
+        if entry.scale == "plain":
+            return value
+        if entry.scale == "log":
+            return ex.op("log", ex.added([ex.greatest(value, 0), entry.floor]))
+        p = self.definitions.define(ex.least(ex.greatest(value, 0), 1))
+        odds = ex.op("/", ex.added([p, entry.floor]), ex.added([ex.op("-", 1, p), entry.floor]))
+        return ex.op("log", odds)
+
+    def _softmax(
+        self, logits: Logits, design: list[Value], hidden: Sequence[int]
+    ) -> list[Expression]:
+        """As `Logits.probabilities`, with the blind groups at the positions ``hidden``."""
+        define = self.definitions.define
+        self.definitions.reserve(logits.weights.size + sum(table.size for table in logits.effects))
+        seen, unseen = logits.effects[: len(self._axes)], logits.effects[len(self._axes) :]
+        sums = []
+        for at, weights in enumerate(logits.weights.T):
+            effects = [
+                ex.picked(position, table[:, at].tolist())
+                for position, table in zip(self._position_variables, seen, strict=False)
+            ]
+            effects += [table[place, at] for table, place in zip(unseen, hidden, strict=False)]
+            sums.append(define(ex.added([ex.linear(weights, design), *effects])))
+        top = define(ex.greatest(*sums))
+        exponents = [ex.greatest(ex.op("-", logit, top), _LEAST_EXPONENT) for logit in sums]
+        odds = [define(ex.op("exp", exponent)) for exponent in exponents]
+        total = define(ex.added(odds))
+        return [ex.op("/", part, total) for part in odds]
+
+
+def _floored(score: Expression) -> Expression:
+    is_tiny = ex.op("and", ex.op(">", score, 0), ex.op("<", score, _LEAST_PROBABILITY))
+    return ex.when([(is_tiny, _LEAST_PROBABILITY)], score)
