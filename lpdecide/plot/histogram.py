@@ -75,12 +75,14 @@ def _lanes(rule: Rule, scale: Scale, rows: Sample) -> list[Lane]:
     sizes = np.bincount(stratum, minlength=len(names))
     largest = np.argsort(-sizes, kind="stable")[: _MOST_LANES // len(marks)]
     strata = sorted(largest[sizes[largest] > 0].tolist())
-    each = [rule.form.steps_along(rule, scale, strata, mark) for mark in marks]
+    repeated = [group for group in strata for _ in marks]
+    amounts = [] if marks == [None] else marks * len(strata)
+    each = rule.form.steps_along(rule, scale, repeated, amounts)
     return [
         Lane(
             ", ".join(filter(None, [names[group], "" if mark is None else figure(mark, 9)])),
             np.flatnonzero((stratum == group) & (band == at)),
-            each[at][place],
+            each[place * len(marks) + at],
         )
         for place, group in enumerate(strata)
         for at, mark in enumerate(marks)

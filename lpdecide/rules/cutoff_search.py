@@ -30,30 +30,30 @@ _FLICKER = 4096
 
 
 def searched_steps(
-    rule: RuleParts, scale: Scale, strata: Sequence[int], amount: float | None
+    rule: RuleParts, scale: Scale, strata: Sequence[int], amounts: Sequence[float]
 ) -> list[Steps]:
-    """As `Form.steps_along`."""
+    """As `Form.steps_along`. Each stratum, with its amount, is one *lane* of the search."""
+    lane_strata = np.asarray(strata, np.intp)
+    lane_amounts = np.asarray(amounts, float) if len(amounts) else np.zeros(len(strata))
 
-    def shares(searched: Array, lanes: Array, points: Array) -> Array:
-        return rule.shares(_rows(rule.spec, scale, searched[lanes], points, amount)).T
+    def shares(run: slice, lanes: Array, points: Array) -> Array:
+        rows = _rows(rule.spec, scale, lane_strata[run][lanes], points, lane_amounts[run][lanes])
+        return rule.shares(rows).T
 
-    every, found = np.asarray(strata, np.intp), []
-    for run in slices(len(every), _SECTIONS * len(rule.actions)):
-        found += _searched(partial(shares, every[run]), len(every[run]), scale)
+    found = []
+    for run in slices(len(strata), _SECTIONS * len(rule.actions)):
+        found += _searched(partial(shares, run), len(lane_strata[run]), scale)
     return found
 
 
-def _rows(
-    spec: RuleSpec, scale: Scale, strata: Array, points: Array, amount: float | None
-) -> Sample:
+def _rows(spec: RuleSpec, scale: Scale, strata: Array, points: Array, amounts: Array) -> Sample:
     """Made-up rows in these strata, at these points of the scale."""
     features = spec.features
     columns = {"first": [points, 1 - points], "second": [1 - points, points], "raw": [points]}
     scores = np.column_stack(columns.get(scale.kind, [np.ones(len(points))]))
-    amounts = points if scale.kind == "value" else np.full(len(points), amount or 0.0)
     places = np.unravel_index(strata, features.grid.shape) if features.axes else ()
     groups = {a.column: Coded(a.values, at) for a, at in zip(features.axes, places, strict=True)}
-    numbers = dict.fromkeys(features.amounts, amounts)
+    numbers = dict.fromkeys(features.amounts, points if scale.kind == "value" else amounts)
     return Sample(scores, numbers, groups=groups, raw=scale.kind == "raw")
 
 
@@ -67,7 +67,7 @@ def _floats(ranks: Array) -> Array:
 
 
 def _searched(shares: Callable[[Array, Array], Array], lanes: int, scale: Scale) -> list[Steps]:
-    """Search several strata, or *lanes*, at once, finding the next cut of each from below.
+    """Search all the lanes at once, finding the next cut of each from below.
 
     ``shares`` takes each point's lane and its value, and gives (points, actions).
     """

@@ -113,11 +113,12 @@ def at_amounts(rule: RuleParts, scale: Scale, amounts: Sequence[float], most: in
     """For a rule whose cut-offs move with one more column: where they are at these values of it."""
     spec, name = rule.spec, shown(rule.spec.features.amounts[0])
     strata = range(min(spec.shape[0], most))
-    each = [rule.form.steps_along(rule, scale, strata, amount) for amount in amounts]
+    repeated = [stratum for stratum in strata for _ in amounts]
+    each = rule.form.steps_along(rule, scale, repeated, [*amounts] * len(strata))
     blur = max(tol.PRINTED, rule.form.tie_width)
 
     def spans(stratum: int, at: int) -> str:
-        steps = each[at][stratum]
+        steps = each[stratum * len(amounts) + at]
         marks = [m for m in marks_of(steps, scale, blur) if (m.below != m.above).any()]
         marks = [mark for mark in marks if float(mark.text) not in scale.ends]
         if not marks:

@@ -73,8 +73,8 @@ def _backquoted(text):
 def _mysql(frame, table, select):
     import pymysql
 
-    own = {"real": "float", "timestamp": "datetime(6)"}
-    types = (f"{_backquoted(c)} {own.get(_kind(t), _kind(t))}" for c, t in frame.schema.items())
+    renamed = {"real": "float", "timestamp": "datetime(6)"}
+    types = (f"{_backquoted(c)} {renamed.get(_kind(t), _kind(t))}" for c, t in frame.schema.items())
     port = int(os.environ["LPDECIDE_TEST_MYSQL_PORT"])
     with pymysql.connect(host="127.0.0.1", port=port, user="root") as database:
         cursor = database.cursor()

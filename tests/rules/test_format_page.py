@@ -26,17 +26,21 @@ def softmax(model, design, positions):
 def calibrated(rule, row, p, positions):
     model, p = rule["calibration"], p if rule["raw"] else [x / sum(p) for x in p]
     z = []
-    for own in model["inputs"]:
-        v, floor = (row if isinstance(own["source"], str) else p)[own["source"]], own["floor"]
-        if own["scale"] == "log":
+    for entry in model["inputs"]:
+        v, floor = (row if isinstance(entry["source"], str) else p)[entry["source"]], entry["floor"]
+        if entry["scale"] == "log":
             v = math.log(max(v, 0) + floor)
-        if own["scale"] == "logit":
+        if entry["scale"] == "logit":
             v = math.log((v + floor) / (1 - v + floor))
         z.append(v)
     design = [
         1,
         *z,
-        *(max(x - k, 0) for x, own in zip(z, model["inputs"], strict=True) for k in own["knots"]),
+        *(
+            max(x - k, 0)
+            for x, entry in zip(z, model["inputs"], strict=True)
+            for k in entry["knots"]
+        ),
     ]
     hidden = product(*(range(len(a["values"]) + a["others"]) for a in rule["strata"] if a["blind"]))
     groups = softmax(model["groups"], design, positions) if "groups" in model else [1]
@@ -44,12 +48,12 @@ def calibrated(rule, row, p, positions):
         softmax(model["classes"], design, [*positions, *h]) if "classes" in model else p
         for h in hidden
     )
-    return [g * q for g, own in zip(groups, each, strict=True) for q in own]
+    return [g * q for g, part in zip(groups, each, strict=True) for q in part]
 
 
 def kept(level, x, s, allowed):
     loss = level["loss"][s % len(level["loss"])]
-    shift = sum(2 * -own * max(row) for own, row in zip(x, loss, strict=True) if own < 0)
+    shift = sum(2 * -v * max(row) for v, row in zip(x, loss, strict=True) if v < 0)
     costs = {a: dot([row[a] for row in loss], x) + shift for a in allowed}
     least = min(costs.values())
     return [a for a in allowed if costs[a] <= least + level["tolerance"] * abs(least)]
@@ -104,8 +108,8 @@ def shares(rule, row):
         rule["weights"][s] if "weights" in rule else [1], choices, strict=True
     ):
         q = calibrated(rule, row, p, positions) if choice["calibrated"] else p
-        factors = [1, *(math.prod(row[name] for name in own) for own in rule["factors"])]
-        total += weight * least_loss(rule, choice, [own * f for f in factors for own in q], s)
+        factors = [1, *(math.prod(row[name] for name in names) for names in rule["factors"])]
+        total += weight * least_loss(rule, choice, [w * f for f in factors for w in q], s)
     return total
 
 

@@ -94,9 +94,9 @@ def test_the_cuts_as_a_baseline_are_the_rule(name):
     by_group = {None: rule.cuts} if "score" in rule.cuts else rule.cuts
     column = "lot" if name == "twenty groups" else "region"
     for group, cuts in by_group.items():
-        own = {key: x if group is None else x[rows[column] == group] for key, x in rows.items()}
-        problem = lpd.Problem.from_scores(own, [0, 1], **{**stakes, **LABELS})
-        shares = rule.probabilities(own).mean(axis=0)
+        some = {key: x if group is None else x[rows[column] == group] for key, x in rows.items()}
+        problem = lpd.Problem.from_scores(some, [0, 1], **{**stakes, **LABELS})
+        shares = rule.probabilities(some).mean(axis=0)
         assert [*lpd.evaluate(cuts, problem).shares.values()] == pytest.approx(shares)
 
 

@@ -120,7 +120,7 @@ def tenths(classes, seed):
     random = np.random.default_rng(seed)
     truth = random.dirichlet([2] * classes, 2_000)
     scores = random.multinomial(10, truth) / 10
-    rows = pl.DataFrame({f"p_{at}": own for at, own in enumerate(scores.T)})
+    rows = pl.DataFrame({f"p_{at}": column for at, column in enumerate(scores.T)})
     labels = random.multinomial(1, truth).argmax(axis=1)
     return rows.with_columns(u=random.random(2_000), label=labels)
 

@@ -65,11 +65,12 @@ class Form(ReadOnly, ABC):
         return False
 
     def steps_along(
-        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amount: float | None = None
+        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
     ) -> list[Steps]:
-        """The cut-offs in each of these strata, with any other numeric column at ``amount``.
+        """The cut-offs in each of these strata. A value on a cut goes with the interval above.
 
-        A value on a cut goes with the interval above.
+        If another numeric column moves them, ``amounts`` has its value for each entry of
+        ``strata``, which may repeat.
         """
         raise NotImplementedError
 

@@ -142,10 +142,10 @@ class Mixture(Form):
         return len(spec.actions) <= _MOST_ACTIONS
 
     def steps_along(
-        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amount: float | None = None
+        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
     ) -> list[Steps]:
         rule = replace(rule, form=self.without_exceptions())
-        return cutoff_search.searched_steps(rule, scale, strata, amount)
+        return cutoff_search.searched_steps(rule, scale, strata, amounts)
 
     @property
     def tie_width(self) -> float:

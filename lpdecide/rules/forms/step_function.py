@@ -94,7 +94,7 @@ class StepFunction(Form):
         return True
 
     def steps_along(
-        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amount: float | None = None
+        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
     ) -> list[Steps]:
         if scale.kind == "first":
             is_alone = rule.spec.score_titles[1] is None
