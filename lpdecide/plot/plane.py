@@ -38,9 +38,8 @@ def draw_regions(
         signed = np.where(inside, 1.0, -1.0)
         if costs is not None and not inside.all():
             margin = np.abs(np.delete(costs, action, axis=1).min(axis=1) - costs[:, action])
-            signed *= np.maximum(margin / (margin.max() or 1), tol.DIFFERENCED).reshape(
-                signed.shape
-            )
+            scaled = np.maximum(margin / (margin.max() or 1), tol.DIFFERENCED)
+            signed *= scaled.reshape(signed.shape)
         region = ax.contourf(across, up, signed, [0, 2], colors=[look["facecolor"]])
         # Each region's outline is traced once, and drawn as a patch so that its hatch has a colour.
         (outline,) = region.get_paths()

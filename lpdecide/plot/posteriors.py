@@ -38,15 +38,10 @@ def posteriors(result: Evaluation, ax: Axes | None = None) -> Axes:
     with style.canvas(ax, title) as ax:
         entries: list[tuple[Any, str]] = []
         marker = "o" if line.is_discrete and len(points) < 40 else ""
-        for at, (name, chances) in enumerate(
-            zip(labels(problem.classes), working.posterior.T, strict=True)
-        ):
-            entries.append(
-                (
-                    ax.plot(points, chances, marker=marker, **style.line_style(at))[0],
-                    f"class {name}",
-                )
-            )
+        for at, name in enumerate(labels(problem.classes)):
+            chances = working.posterior[:, at]
+            (curve,) = ax.plot(points, chances, marker=marker, **style.line_style(at))
+            entries.append((curve, f"class {name}"))
         if working.assigns:
             error = ax.fill_between(
                 points, working.error, step="mid", color=style.INK, alpha=0.2, lw=0

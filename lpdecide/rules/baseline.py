@@ -196,9 +196,8 @@ def _steps(keys: Mapping[str, Any], actions: Names, place: str) -> Steps:
             f"{place}, actions: give a list of {len(cuts) + 1}, one for each interval that the "
             "cuts make, from the lowest up"
         )
-    return Steps(
-        cuts, np.array([_shares(entry, actions, f"{place}, actions") for entry in entries])
-    )
+    matrix = [_shares(entry, actions, f"{place}, actions") for entry in entries]
+    return Steps(cuts, np.array(matrix))
 
 
 def _shares(entry: Any, actions: Names, place: str) -> Array:

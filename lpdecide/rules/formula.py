@@ -224,9 +224,9 @@ def _input(spec: RuleSpec, entry: Input) -> str:
     if entry.scale == "plain":
         return name
     top = f"{name} + {entry.floor:.6g}"
-    return (
-        f"ln({top})" if entry.scale == "log" else f"ln(({top}) / (1 - {name} + {entry.floor:.6g}))"
-    )
+    if entry.scale == "log":
+        return f"ln({top})"
+    return f"ln(({top}) / (1 - {name} + {entry.floor:.6g}))"
 
 
 def _score_names(spec: RuleSpec) -> list[str]:

@@ -32,7 +32,8 @@ class RuleParts(ReadOnly, Decider):
     """``priced`` is the Lagrangian cost table. It says which rows gain most from an action.
 
     ``charges`` splits it into the objective's part and that of each priced limit, by name.
-    If the rule draws on lone rows only, ``sides`` has actions for them that keep its limits.
+    If each tie on which the rule draws holds just one of the fitted rows, ``sides`` has an action
+    for each such tie that keeps the limits without a draw.
     """
 
     spec: RuleSpec

@@ -1,8 +1,8 @@
 """The expression tree that a rule lowers to. It belongs to no target language.
 
 A value may be *unknown*: a cell that holds none of the expected names, or a choice with no branch
-for the row. Arithmetic on an unknown value is unknown, and a test on one does not hold. A row
-whose action is unknown is one that the rule cannot decide.
+for the row. Arithmetic on an unknown value is unknown, and a test on one does not hold, though
+an "or" holds if any of its tests does. The rule cannot decide a row whose action is unknown.
 
 The functions here build nodes, and accept plain numbers wherever an expression will do.
 """
