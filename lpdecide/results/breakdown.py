@@ -16,17 +16,14 @@ from lpdecide.model.measures import Mean, Measure, Parity, Single
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, measure_value
 from lpdecide.results.intervals import Interval, Moments
-from lpdecide.rules.baseline import Policy, tally_on
-from lpdecide.rules.rule import Rule
+from lpdecide.rules.decider import Decider
 from lpdecide.util.arrays import Array
 
 # For each value of a column: its rows, and each measure there.
 GroupTable = dict[Hashable, dict[Single | str, float | None]]
 
 
-def quantities(
-    problem: Problem, rule: Rule | Policy, tally: Array
-) -> dict[str, dict[str, float | None]]:
+def quantities(problem: Problem, rule: Decider, tally: Array) -> dict[str, dict[str, float | None]]:
     """Each quantity's mean and total, the gain or loss too. None without a prior or a volume."""
     payoff = problem.payoff
     if not (payoff.others or problem.stated_volume or not problem.classes):
@@ -46,9 +43,7 @@ def quantities(
     return found
 
 
-def groups(
-    problem: Problem, goal: Goal, rule: Rule | Policy, tally: Array
-) -> dict[str, GroupTable]:
+def groups(problem: Problem, goal: Goal, rule: Decider, tally: Array) -> dict[str, GroupTable]:
     """For each column that divides the rows, the measures that are limited or compared by it."""
     tables: dict[str, GroupTable] = {}
     for at, axis in enumerate(problem.features.axes):
@@ -104,7 +99,7 @@ def _by_column(problem: Problem, measures: Sequence[Measure], at: int) -> Any:
 
 
 def _recounted(
-    problem: Problem, rule: Rule | Policy, tally: Array, measures: Sequence[Measure]
+    problem: Problem, rule: Decider, tally: Array, measures: Sequence[Measure]
 ) -> tuple[Problem, Array]:
     """The problem and tally with the columns that these measures need, counted anew if need be."""
     if not problem.source.has_columns:
@@ -112,4 +107,4 @@ def _recounted(
     wider = with_measures(problem, measures)
     if not wider.features.axes and set(wider.features.factors) <= set(problem.features.factors):
         return problem, tally
-    return wider, tally_on(rule, wider)
+    return wider, rule.tally_on(wider)

@@ -18,7 +18,7 @@ from lpdecide import tolerances as tol
 from lpdecide.model.features import Axis, Features
 from lpdecide.model.problem import Problem
 from lpdecide.model.profile import Shift
-from lpdecide.rules.baseline import placing
+from lpdecide.rules.parts import placing
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import same_names
 from lpdecide.util.arrays import Array
@@ -42,7 +42,7 @@ class Drift:
     def of(rule: Rule, features: Features, cells: Any) -> Drift:
         """``features`` are what the goal needs, and ``cells`` is from `profile.counted`."""
         fitted = rule.fitted
-        has_scores = hasattr(rule.reader, "raw") and not rule.spec.inputs.raw
+        has_scores = rule.reader.reads_scores and not rule.spec.inputs.raw
         if fitted is None:
             return Drift(rule, None, "scores" if has_scores else "none")
         shift = fitted.profile.compared(*cells)

@@ -18,7 +18,7 @@ from lpdecide.results.drift import Drift
 from lpdecide.results.figures import Figures, LimitResult
 from lpdecide.results.intervals import Moments
 from lpdecide.results.reading import reading_fields
-from lpdecide.rules.baseline import Policy, Shares, shares_on, tally_on
+from lpdecide.rules.decider import Decider, Shares
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import same_names
@@ -117,18 +117,18 @@ class Evaluation(Figures):
         return notebook.html_text(self.lines())
 
 
-def evaluated(rule: Rule | Policy, problem: Problem, goal: Goal) -> Evaluation:
+def evaluated(rule: Decider, problem: Problem, goal: Goal) -> Evaluation:
     """Count what the rule does on the problem, with intervals if the problem has labels."""
     if not problem.is_learned:
-        return Evaluation(problem, goal, rule, tally_on(rule, problem))
-    source, shares = shares_on(rule, problem)
+        return Evaluation(problem, goal, rule, rule.tally_on(problem))
+    source, shares = rule.shares_on(problem)
     count = partial(_counted, shares, problem.features)
     return Evaluation(problem, goal, rule, *source.total(count, problem.features))
 
 
 def on_unlabelled(rule: Rule, problem: Problem, goal: Goal, needed: Features) -> Evaluation:
     """For new rows of scores with no labels. ``needed`` leaves out what is only tabled."""
-    source, shares = shares_on(rule, problem)
+    source, shares = rule.shares_on(problem)
     cells, fitted = None, rule.fitted
     if fitted is not None:
         assert isinstance(rule.reader, ScoreReader)

@@ -21,7 +21,7 @@ from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.results.intervals import TAIL, Interval, influence, margins
-from lpdecide.rules.baseline import Shares, shares_on
+from lpdecide.rules.decider import Shares
 from lpdecide.util.arrays import Array
 
 
@@ -60,8 +60,8 @@ def saving(
     sign = goal.objective.sign(problem)
     value, interval = sign * (new.value - baseline.value), None
     if problem.source.has_columns:
-        source, ours = shares_on(fitted.rule, problem)
-        source, theirs = shares_on(baseline.rule, problem.with_source(source))
+        source, ours = fitted.rule.shares_on(problem)
+        source, theirs = baseline.rule.shares_on(problem.with_source(source))
         rows, tallies = problem.with_source(source), (fitted.tally, baseline.tally)
         if (tested := on_tested_rows(rows)) is not None:
             rows = tested

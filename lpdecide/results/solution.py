@@ -7,8 +7,6 @@ from typing import Any
 from lpdecide.results import printout, summary
 from lpdecide.results.evaluation import Evaluation, present
 from lpdecide.results.figures import LimitResult, Solved
-from lpdecide.rules.forms import Lookup
-from lpdecide.util.layout import nested
 from lpdecide.util.text import figure
 
 
@@ -71,9 +69,7 @@ class Solution(Solved, Evaluation):
     def to_dict(self) -> dict[str, Any]:
         rule, new = self.rule, self.held_out
         fields = {
-            "rule": nested(rule.measurements, rule.actions, rule.matrix)
-            if isinstance(rule.form, Lookup)
-            else None,
+            "rule": rule.form.by_measurement(rule),
             "cuts": rule.cuts,
             "worst_prior": self.worst_prior,
             "worst_prior_range": self.worst_prior_range,
