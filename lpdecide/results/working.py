@@ -19,7 +19,7 @@ from lpdecide.model.measures import wrong_actions
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Coded, row_number
 from lpdecide.model.sources import Table
-from lpdecide.rules.baseline import placing
+from lpdecide.rules.parts import placing
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.words import shortened
 from lpdecide.util.arrays import Array, ReadOnly
