@@ -94,8 +94,8 @@ class ErrorEstimate:
     @property
     def miss(self) -> dict[Any, Proportion]:
         """Each class's misidentification error: P(assigned another class | true c)."""
-        own = self.confusion.sum(axis=1)
-        return self._by_class(own - self.confusion.diagonal(), own)
+        totals = self.confusion.sum(axis=1)
+        return self._by_class(totals - self.confusion.diagonal(), totals)
 
     @property
     def false_alarm(self) -> dict[Any, Proportion]:

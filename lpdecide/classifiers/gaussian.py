@@ -70,7 +70,7 @@ class GaussianBayes(Classifier):
         members = [rows[labels == label] for label in range(len(names))]
 
         # Measured from one of its own rows, a constant feature has exactly no variance.
-        matrices = [np.atleast_2d(np.cov((own - own[0]).T, ddof=0)) for own in members]
+        matrices = [np.atleast_2d(np.cov((group - group[0]).T, ddof=0)) for group in members]
         if self.covariance == "shared":
             matrices = [np.tensordot(shares, matrices, axes=1)] * len(names)
         elif self.covariance == "diagonal":
@@ -80,8 +80,8 @@ class GaussianBayes(Classifier):
 
         self.prior_ = self._prior(names, shares)
         self.densities_ = {
-            name: self._density(name, own[0] + (own - own[0]).mean(axis=0), matrix + padding)
-            for name, own, matrix in zip(names, members, matrices, strict=True)
+            name: self._density(name, group[0] + (group - group[0]).mean(axis=0), matrix + padding)
+            for name, group, matrix in zip(names, members, matrices, strict=True)
         }
         return self
 

@@ -89,16 +89,16 @@ def reinforce(rows: Floats, labels: Ints, order: Ints, weights: Floats, total: F
     mistakes = 0
     for step, row in enumerate(order):
         truth, rival = labels[row], -1
-        own, strongest = 0.0, -np.inf
+        correct, strongest = 0.0, -np.inf
         for label in range(classes):
             response = 0.0
             for feature in range(features):
                 response += weights[label, feature] * rows[row, feature]
             if label == truth:
-                own = response
+                correct = response
             elif response > strongest:
                 rival, strongest = label, response
-        if own > strongest:
+        if correct > strongest:
             continue
         mistakes += 1
         for label, sign in ((truth, 1), (rival, -1)):

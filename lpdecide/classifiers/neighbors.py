@@ -143,7 +143,7 @@ class NearestNeighbor(Classifier):
         return votes, reach
 
     def _settle_ties(self, rows: Floats, votes: Floats, reach: Floats) -> Floats:
-        """Add a casting vote wherever several classes lead."""
+        """Add a casting vote wherever several classes tie for the most votes."""
         leading = votes >= votes.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
         tied = np.flatnonzero(leading.sum(axis=1) > 1)
         reach = np.where(leading[tied], reach[tied], np.inf)
@@ -166,7 +166,7 @@ def _class_signatures(rows: Floats, labels: Ints) -> list[bytes]:
     signatures = []
     for label in range(labels.max() + 1):
         digest = crc32(rows[labels == label].data)
-        # Classes with the very same rows still need lots of their own.
+        # Classes with the very same rows must still draw different lots.
         signatures.append(f"{digest} {seen[digest]} ".encode())
         seen[digest] += 1
     return signatures

@@ -15,7 +15,7 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
-from lpdecide.core.lean import WIDE, Lean
+from lpdecide.core.low_rank import WIDE, SparsePlusLowRank
 from lpdecide.util.arrays import Array, ReadOnly, one_hot
 
 
@@ -48,9 +48,10 @@ class Level(ReadOnly):
         return barred(costs, allowed)
 
     def narrow(self, block: Block, allowed: Array | None = None) -> Array:
-        if not (allowed is None and self.is_wide and self.tolerance and self.lean.is_sparse):
+        """The actions that this level keeps, of those ``allowed``: boolean (actions, rows)."""
+        if not (allowed is None and self.is_wide and self.tolerance and self.decomposed.is_sparse):
             return near_least(self.costs(block, allowed), self.tolerance)
-        best = self.lean.winners(block, self.tolerance)
+        best = self.decomposed.winners(block, self.tolerance)
         near, unsettled = np.arange(self.loss.shape[2])[:, None] == best, np.flatnonzero(best < 0)
         near[:, unsettled] = near_least(self.costs(block[unsettled]), self.tolerance)
         return near
@@ -60,8 +61,9 @@ class Level(ReadOnly):
         return len(self.loss) == 1 and self.loss.size >= WIDE
 
     @cached_property
-    def lean(self) -> Lean:
-        return Lean.of(self.loss[0])
+    def decomposed(self) -> SparsePlusLowRank:
+        """The table in its cheap form. It must be the same for all strata."""
+        return SparsePlusLowRank.of(self.loss[0])
 
 
 # A stratum, and the actions that tie for a row of it.

@@ -18,8 +18,6 @@ import numpy as np
 
 from lpdecide.util.arrays import Array, pick
 
-# With this many actions and features, a tally is quicker from the few shares that are not 0.
-_MANY = 300
 # For a tally of up to this many entries, BLAS is quicker an action at a time.
 _FEW = 12
 
@@ -69,12 +67,8 @@ class Block:
     def tally(self, shares: Array, count: int) -> Array:
         """The tally in ``count`` strata of the rule with these shares (actions, rows)."""
         weighted = shares * self.weight
-        if count == 1 and min(len(shares), self.x.shape[1]) >= _MANY:
-            from scipy import sparse
-
-            return (sparse.csr_array(weighted) @ self.x).T[None]
         if count == 1 and len(shares) * self.x.shape[1] <= _FEW:
-            return np.array([np.dot(own, self.x) for own in weighted]).T[None]
+            return np.array([np.dot(taken, self.x) for taken in weighted]).T[None]
         if count == 1:
             # Unlike the @ operator, dot lets other threads run even when its result is small.
             return np.dot(weighted, self.x).T[None]
@@ -118,7 +112,7 @@ class Block:
 
     def distinct(self) -> Block:
         """Equal rows as one, with their weights added."""
-        # Rows that differ mostly do so in their first and last features already.
+        # A quick test first: rows that differ mostly differ in their first or last feature.
         if np.diff(np.sort(self.x[:, 0] + np.pi * self.x[:, -1])).all():
             return self
         if np.diff(np.sort(prints := self.fingerprints())).all():

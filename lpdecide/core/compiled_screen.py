@@ -1,4 +1,4 @@
-"""The sieve as one compiled loop, which reads each row once. Importing this loads numba."""
+"""`Prescreen` as one compiled loop, which reads each row once. Importing this loads numba."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ def winners(
     x: Array,
     weight: Array,
     stratum: Array,
-    common: Array,
-    flat: Array,
+    per_feature: Array,
+    per_action: Array,
     feature: Array,
     value: Array,
     largest: Array,
@@ -25,7 +25,7 @@ def winners(
     width: float,
     tally: Array,
 ) -> Array:
-    """As `Lean.winners`. Gives the unsettled rows, and adds the others to ``tally``.
+    """Give the rows that `SparsePlusLowRank.winners` leaves open, and add the others to ``tally``.
 
     ``tally`` is (strata, actions, D). ``stratum`` is empty if there is only one. The table is the
     same for all strata, so its parts have no first axis.
@@ -33,44 +33,44 @@ def winners(
     rows, size = x.shape
     unsettled, count = np.empty(rows, np.intp), 0
     tile = np.zeros((size, _TILE))
-    total, shared, room = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    total, shared, rounding = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
     cost, least, second = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
     best, settled = np.zeros(_TILE, np.intp), np.zeros(_TILE, np.bool_)
     for start in range(0, rows, _TILE):
-        own_x, own_weight = x[start : start + _TILE], weight[start : start + _TILE]
-        filled = len(own_x)
+        tile_x, tile_weight = x[start : start + _TILE], weight[start : start + _TILE]
+        filled = len(tile_x)
         for i in range(_TILE):
-            total[i] = shared[i] = room[i] = 0.0
+            total[i] = shared[i] = rounding[i] = 0.0
             least[i] = second[i] = np.inf
         for d in range(size):
-            own, most, off = common[d], 2 * largest[d], 2 * error[d]
+            common, most, off = per_feature[d], 2 * largest[d], 2 * error[d]
             for i in range(filled):
-                tile[d, i] = own_x[i, d]
+                tile[d, i] = tile_x[i, d]
             for i in range(_TILE):
                 total[i] += tile[d, i]
-                shared[i] += tile[d, i] * own - min(tile[d, i], 0.0) * most
-                room[i] += abs(tile[d, i]) * off
-        for a in range(len(flat)):
-            own = flat[a]
+                shared[i] += tile[d, i] * common - min(tile[d, i], 0.0) * most
+                rounding[i] += abs(tile[d, i]) * off
+        for a in range(len(per_action)):
+            flat = per_action[a]
             for i in range(_TILE):
-                cost[i] = total[i] * own
+                cost[i] = total[i] * flat
             for e in range(len(feature)):
-                d, own = feature[e, a], value[e, a]
+                d, entry = feature[e, a], value[e, a]
                 for i in range(_TILE):
-                    cost[i] += tile[d, i] * own
+                    cost[i] += tile[d, i] * entry
             for i in range(_TILE):
                 best[i] = a if cost[i] < least[i] else best[i]
                 second[i] = min(second[i], max(cost[i], least[i]))
                 least[i] = min(least[i], cost[i])
         # An unsettled row is added with a weight of 0, which is quicker than a branch.
         for i in range(_TILE):
-            settled[i] = second[i] > least[i] + room[i] + width * abs(least[i] + shared[i])
+            settled[i] = second[i] > least[i] + rounding[i] + width * abs(least[i] + shared[i])
         for i in range(filled):
             unsettled[count] = start + i
             count += not settled[i]
         for i in range(filled):
             s, taken = np.uintp(stratum[start + i] if len(stratum) else 0), np.uintp(best[i])
-            own = own_weight[i] * settled[i]
+            counted = tile_weight[i] * settled[i]
             for d in range(size):
-                tally[s, taken, d] += own * tile[d, i]
+                tally[s, taken, d] += counted * tile[d, i]
     return unsettled[:count]

@@ -1,7 +1,7 @@
-"""The passes over all the rows. These are the only code whose time grows with their number.
+"""The passes that the solvers make over all the rows: to sample, screen and audit them.
 
 Each takes tables and one block, and returns a tuple that adds up over blocks, so the same function
-serves an array, files and a cluster. The first pass, for the rows' mass, is `Block.mass`.
+serves an array, files and a cluster. `total` runs any function of that form.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 
 from lpdecide.core.argmin import Argmin, Level, barred, near_least, tied_rows
 from lpdecide.core.block import Block
-from lpdecide.core.sieve import Sieve
+from lpdecide.core.prescreen import Prescreen
 from lpdecide.util.arrays import Array
 
 Pass = Callable[[Block], tuple[Any, ...]]
@@ -47,23 +47,23 @@ def total(rows: Rows, function: Pass) -> tuple[Any, ...]:
     return function(rows) if isinstance(rows, Block) else rows.total(function)
 
 
-def sieved(sieve: Sieve | None, function: Pass) -> Pass:
-    """The same pass, spared the rows that the sieve settles. Its first result must be a tally."""
-    return function if sieve is None else partial(_after_sieve, sieve, function)
+def prescreened(prescreen: Prescreen | None, function: Pass) -> Pass:
+    """The same pass, run only on the rows that are left open. Its first result must be a tally."""
+    return function if prescreen is None else partial(_after_prescreen, prescreen, function)
 
 
-def _after_sieve(sieve: Sieve, function: Pass, block: Block) -> tuple[Any, ...]:
-    settled, rest = sieve.split(block)
+def _after_prescreen(prescreen: Prescreen, function: Pass, block: Block) -> tuple[Any, ...]:
+    settled, rest = prescreen.split(block)
     tally, *others = function(rest)
     return settled + tally, *others
 
 
 def auditing(rule: Argmin | Array, strata: int, loss: Array, ban: Level | None) -> Pass:
-    """`audit` as a pass. A row that the sieve settles has its cheapest action, and pays no more."""
-    sieve = None
+    """`audit` as a pass. A settled row has its cheapest action, so it adds no regret."""
+    prescreen = None
     if isinstance(rule, Argmin) and rule.exceptions is None:
-        sieve = Sieve.of(rule.levels[0], rule.levels[0].tolerance, strata, loss)
-    return sieved(sieve, partial(audit, rule, strata, loss, ban))
+        prescreen = Prescreen.of(rule.levels[0], rule.levels[0].tolerance, strata, loss)
+    return prescreened(prescreen, partial(audit, rule, strata, loss, ban))
 
 
 def sample(importance: Array, block: Block) -> tuple[list[Block]]:
@@ -127,7 +127,7 @@ def least(loss: Array, magnitude: Array, ban: Level | None, block: Block) -> tup
 def least_by_component(components: int, loss: Array, block: Block) -> tuple[Array]:
     """For each component of the features, the least of its own part of a loss (D, actions)."""
     owner = np.arange(len(loss))[:, None] % components
-    parts = (np.where(owner == own, loss, 0)[None] for own in range(components))
+    parts = (np.where(owner == at, loss, 0)[None] for at in range(components))
     return (np.array([block.costs(part).min(axis=0) @ block.weight for part in parts]),)
 
 

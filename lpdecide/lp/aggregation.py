@@ -1,5 +1,6 @@
-"""Solve the program on rows in memory: directly if they are few, else by adaptive aggregation.
+"""Solve the program on rows in memory: by one LP, by `smoothing`, or by adaptive aggregation.
 
+Aggregation, which users see as "refinement", takes over where smoothing does not apply or gives up.
 Rows are summed into cells that share an action. The master over the cells gives duals y, and
 
     g(y) = y @ c - room(y) + sum_i w[i] min_a (Lagrangian cost of a for row i)
@@ -30,11 +31,13 @@ from lpdecide.lp.partition import Partition
 from lpdecide.lp.program import Program
 from lpdecide.util.arrays import Array, one_hot
 
+# One LP takes all the pairs of row and action up to this many, or to this many for each dual.
 DIRECT_PAIRS, _PAIRS_PER_DUAL = 2_000, 4
 # A few pairs hardly move a limit, so their costs are scaled down too, or HiGHS's duals grow huge.
 _SMALL_COSTS = 1e3
+# Refinement gives up after the first number of rounds, and drops its trust region at the second.
 _MOST_ROUNDS, _TRUST_ROUNDS = 300, 150
-# A dual may move by this share of itself in a round, and by a little of its natural size.
+# In a round, a dual may move by the radius times itself plus `_FLOOR` of its natural size.
 _COLD_RADIUS, _WARM_RADIUS, _WIDEST_RADIUS, _NARROWEST_RADIUS = 0.7, 0.1, 4.0, 0.0001
 _FLOOR = 0.02
 # A row is set aside if it wins by this many times the most by which any row is still wrong.
@@ -95,7 +98,7 @@ def _smoothed(
     if (duals := method.duals(start)) is None:
         return None, start
     if not duals[: len(program.objective)].any():
-        shares = one_hot(method.leads(duals).best, program.shape[2])
+        shares = one_hot(method.reduced_costs(duals).best, program.shape[2])
         return (shares, Master(np.empty(0), duals, np.inf, "")), None
     return _finished(method, duals, settings), duals
 
@@ -117,7 +120,9 @@ def _refine(
     start: Array | None,
     set_aside: bool = True,
 ) -> tuple[Array, Master]:
-    """Cells merge only after g improves, so the rounds cannot cycle.
+    """Split the cells until every row has its cheapest action.
+
+    Cells merge only after g improves, so the rounds cannot cycle.
 
     With ``set_aside``, rows that win widely leave as the duals settle, and are checked at the end.
     """
@@ -127,8 +132,8 @@ def _refine(
     radius, fixed = _WARM_RADIUS if warm else _COLD_RADIUS, constant
     rows = Partition(block, allowed, program.level(centre, blurred=True).costs(block, allowed))
 
-    def lagrangian(duals: Array, own: Block, shares: Array) -> float:
-        activity = program.used_by(own, shares) + program.offset + fixed
+    def lagrangian(duals: Array, some: Block, shares: Array) -> float:
+        activity = program.used_by(some, shares) + program.offset + fixed
         return float(duals @ activity) - program.room(duals)
 
     best = lagrangian(centre, block, rows.options.take(rows.cell, axis=1))
@@ -142,7 +147,7 @@ def _refine(
         )
         level = program.level(result.duals, blurred=True)
         rows.costs = level.costs(rows.block, rows.allowed)
-        regret, least, worst = rows.shortcomings()
+        regret, least, worst = rows.regret()
         # If a round changes nothing, what is left is too small for the LP to see.
         state, before = (len(cells), result.duals.tolist(), regret), state
         if (worst <= tol.TIE or state == before) and not result.active:

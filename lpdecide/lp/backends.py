@@ -24,13 +24,32 @@ _STEEP_ENTRY = 1e7
 
 @dataclass(frozen=True)
 class Settings:
-    """One attempt. ``shrink`` says how small the optimum is taken to be beside the largest loss.
+    """How one attempt at a program is made.
 
-    ``compact`` leaves out each row's first action. That is quicker, and less exact for tiny caps.
-    Without ``polish``, any optimal rule will do. Without ``whole_rows``, a table's rule may draw
-    where another optimal one would not. A ``brief`` LP is given up if it is not easy.
-    ``smooth`` is off once smoothing has failed. A start that is ``near`` is tried without it.
-    ``deadline`` is a time on the monotonic clock.
+    Attributes
+    ----------
+    backend : {"auto", "cvxpy", "scipy", "enumerate"}
+    presolve, interior : bool
+        Whether HiGHS presolves, and whether it uses the interior-point method.
+    shrink : float
+        How small the optimum is taken to be, beside the largest loss. It scales the objective.
+    polish : bool
+        Whether later objectives choose among the optimal rules. If not, any optimal rule will do.
+    compact : bool
+        Whether one action of each row is substituted out. That is quicker, but less exact under
+        tiny caps.
+    time_limit : float
+        The seconds allowed to an integer program, or to a program with very many constraints.
+    whole_rows : bool
+        Whether to look for an optimal rule that never draws, on a small table.
+    brief : bool
+        Whether an LP is given up after few iterations, because the caller has another way.
+    smooth : bool
+        Whether smoothing may be tried. It is turned off once it has failed.
+    near : bool
+        Whether the starting duals are so good that the master is tried on them before smoothing.
+    deadline : float
+        A time on the monotonic clock.
     """
 
     backend: str = "auto"

@@ -12,6 +12,7 @@ from lpdecide.core.block import Block
 from lpdecide.lp.program import Program
 from lpdecide.util.arrays import Array, one_hot
 
+# The search is given up once it has computed this many activities.
 _MOST_NUMBERS = 20_000_000
 
 
@@ -88,9 +89,9 @@ def _still_to_come(end: np.ufunc, columns: Array, starts: Array) -> Array:
 def _unused(program: Program, duals: Array, low: Array, high: Array) -> Array:
     """A floor under the priced room that a rule will leave in the limits."""
     unused = np.zeros(len(low))
-    for term, most, own in program.split(np.maximum(duals * low, duals * high), duals):
-        if term is not program.objective and own.any():
-            unused += np.maximum(term.price(own) * term.bound - most.sum(axis=1), 0)
+    for term, most, part in program.split(np.maximum(duals * low, duals * high), duals):
+        if term is not program.objective and part.any():
+            unused += np.maximum(term.price(part) * term.bound - most.sum(axis=1), 0)
     return unused
 
 

@@ -31,14 +31,14 @@ from lpdecide.util.arrays import Array
 def duality_gap(program: Program, tally: Array, duals: Array, regret: float) -> float:
     """How far from the optimum the rule can be."""
     gap = abs(regret)
-    for term, activity, own in program.split(program.activity(tally), duals):
+    for term, activity, part in program.split(program.activity(tally), duals):
         if isinstance(term, Worst):
             # As a regret, a part with a huge gain has lost digits: it may be worse than it seems.
             blur = 4 * tol.EPSILON * np.abs(term.offset)
             gap += float(term.value(activity + blur) - term.value(activity))
         # A limit that is exceeded by a hair could flatter the value, so its excess counts too.
-        room = term.value(activity) if term is program.objective else term.price(own) * term.bound
-        gap += abs(room - own @ activity)
+        room = term.value(activity) if term is program.objective else term.price(part) * term.bound
+        gap += abs(room - part @ activity)
     # Rounding in the Lagrangian cost could hide a loss as large as this.
     hidden = tol.EPSILON * (program.magnitude(program.limit_duals(duals)) * np.abs(tally)).sum()
     return float(gap + hidden)
@@ -49,11 +49,11 @@ def negligible(program: Program, tally: Array, duals: Array) -> float:
     objective, sizes = program.objective, np.abs(tally)
     if isinstance(objective, Gap):
         return tol.OPTIMAL * objective.size
-    own = duals[: len(objective)]
+    weights = duals[: len(objective)]
     # An objective has one constraint in all, or one for each component of the features.
-    parts = program.unshifted * np.resize(own, program.shape[1])[:, None] * tally
+    parts = program.unshifted * np.resize(weights, program.shape[1])[:, None] * tally
     value, size = abs(parts.sum()), np.abs(parts).sum()
-    regret = own @ (objective.matrix @ sizes.ravel())
+    regret = weights @ (objective.matrix @ sizes.ravel())
     if size == 0 and _leaves_priced_room(program, tally, duals):
         return 0.0  # However little that room is worth, it is more than nothing.
     if size == 0 and isinstance(objective, Worst):
@@ -69,9 +69,9 @@ def _rounding_of_worst(objective: Worst, tally: Array) -> float:
 
 
 def _leaves_priced_room(program: Program, tally: Array, duals: Array) -> bool:
-    own = program.limit_duals(duals)
-    room, size = program.room(own), (program.magnitude(own) * np.abs(tally)).sum()
-    return bool(room - own @ program.activity(tally) > tol.LIMIT * (abs(room) + size))
+    limit_duals = program.limit_duals(duals)
+    room, size = program.room(limit_duals), (program.magnitude(limit_duals) * np.abs(tally)).sum()
+    return bool(room - limit_duals @ program.activity(tally) > tol.LIMIT * (abs(room) + size))
 
 
 def is_perfect(program: Program, tally: Array) -> bool:

@@ -65,15 +65,15 @@ class Elastic:
         """Duals for minimising that limit's activity, which has the first. None if the other limits
         seem to clash without it.
         """
-        excess, leads, parts = self._switches
+        excess, reduced_costs, parts = self._switches
         column = slice(*parts.indptr[limit : limit + 2])
-        lead, part = leads[parts.indices[column]], parts.data[column]
-        # A row switches once the limit's dual has fallen by lead / part, and that spares the other
-        # limits part - lead.
-        switches = part > lead
-        lead, part = lead[switches], part[switches]
-        order = np.argsort(falls := lead / part)
-        at = np.searchsorted((part - lead)[order].cumsum(), excess.sum() - excess[limit])
+        reduced, part = reduced_costs[parts.indices[column]], parts.data[column]
+        # A row switches once the limit's dual has fallen by reduced / part, and that spares the
+        # other limits part - reduced.
+        switches = part > reduced
+        reduced, part = reduced[switches], part[switches]
+        order = np.argsort(falls := reduced / part)
+        at = np.searchsorted((part - reduced)[order].cumsum(), excess.sum() - excess[limit])
         if at == len(order):
             return None
         left = self.duals[limit] * (1 - falls[order[at]])

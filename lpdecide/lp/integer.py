@@ -25,6 +25,7 @@ from lpdecide.util.arrays import Array, frozen, one_hot
 
 # Of a large problem the MILP sees only the cheapest departures from the LP's optimum.
 _MOST_DEPARTURES = 2_000
+# A rule lists at most this many rows whose action is not the one that its prices give.
 MAX_EXCEPTIONS = 1_000
 
 

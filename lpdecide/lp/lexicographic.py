@@ -23,6 +23,7 @@ from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Worst
 from lpdecide.util.arrays import Array
 
+# A rule that never draws is sought among the optimal ones if at most this many pairs tie.
 _MOST_ROUNDED_PAIRS = 100
 # A larger matrix takes longer to rank than the next level takes to solve.
 _MOST_RANKED = 1_000

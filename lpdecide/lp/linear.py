@@ -63,12 +63,12 @@ def _attempt(
     program: Program, rows: passes.Rows, settings: Settings, start: Array | None, path: list[str]
 ) -> tuple[Decision, Proof]:
     trouble = "no proof that the limits clash was found"
-    stand_ins: Iterator[tuple[Screened | None, Block, Lexicographic]]
+    reduced: Iterator[tuple[Screened | None, Block, Lexicographic]]
     if isinstance(rows, Block):
-        stand_ins = iter([(None, rows, solve_table(program, rows, settings, start))])
+        reduced = iter([(None, rows, solve_table(program, rows, settings, start))])
     else:
-        stand_ins = reductions(program, rows, settings, start)
-    for screened, block, found in stand_ins:
+        reduced = reductions(program, rows, settings, start)
+    for screened, block, found in reduced:
         first, duals = found.first, found.first.duals
         path += ["screening" if screened else "all rows", first.method]
         if not first.feasible:

@@ -1,4 +1,4 @@
-"""The restricted master: the one linear program, in Dantzig and Wolfe's form.
+"""The restricted master: a `Program` over some columns, as an LP in Dantzig and Wolfe's form.
 
 Column k adds the activity A[:, k]. The columns fall into convexity sets: the actions of a row or of
 a cell of rows, or whole rules for some rows. With weights w >= 0 that sum to 1 in each set,
@@ -29,9 +29,8 @@ from lpdecide.util.arrays import Array
 # HiGHS's tolerances are absolute, so each bound and the objective are scaled to these sizes.
 _BOUND_SIZE = 1e3
 _COST_SIZE = 1e4
+# A column with a larger entry is scaled down.
 _LARGEST_ENTRY = 1e7
-# From this many features, it pays to write a column as a difference from the start.
-_LEAN_FROM = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,27 +123,13 @@ def over_pairs(
     """The shares from the master with a column for each allowed pair of an action and a row."""
     row, action = np.nonzero(allowed.T)
     base = None if main is None else action == main[row]
-    if main is not None and settings.compact and program.shape[1] >= _LEAN_FROM:
-        columns = from_base(program, block, main, row, action)
-        constant = constant + program.used_under(block, main)
-    else:
-        columns = program.columns(block, row, action)
+    columns = program.columns(block, row, action)
     result = solve_master(
         program, columns, row, settings, constant, base=base, integer=integer, region=region
     )
     shares = np.zeros(allowed.shape)
     shares[action, row] = result.weights
     return shares, result
-
-
-def from_base(
-    program: Program, block: Block, base: Array, row: Array, action: Array
-) -> sparse.csc_array:
-    """Columns that hold only what each pair adds to its row's ``base`` action."""
-    moves = program.moves.between(block, row, base[row], action)
-    moves.sum_duplicates()
-    moves.eliminate_zeros()
-    return moves.T
 
 
 class _Scaled:
@@ -179,8 +164,8 @@ class _Scaled:
         self.entries = row, column, data * self.column_scale[column]
         self.fixed = fixed * self.scale
         self.parts = [
-            (term, own, term.epigraph())
-            for term, own in program.split(np.arange(len(fixed)))
+            (term, constraints, term.epigraph())
+            for term, constraints in program.split(np.arange(len(fixed)))
             if not (self.linear and term is program.objective)
         ]
 
@@ -207,9 +192,9 @@ class _Scaled:
         height, width = 0, self.count + self.slacks
         # The inequality in which each constraint's activity rises, and for a gap where it falls.
         self.target, self.signs = np.full((2, len(self.fixed)), -1), np.zeros((2, len(self.fixed)))
-        for term, own, shape in self.parts:
+        for term, constraints, shape in self.parts:
             here = height + np.arange(len(shape.sign))
-            side = np.where(shape.sign < 0, 1, 0), own[shape.constraint]
+            side = np.where(shape.sign < 0, 1, 0), constraints[shape.constraint]
             self.target[side], self.signs[side] = here, shape.sign
             is_objective = term is self.program.objective
             extra, lowest = shape.extra, shape.lowest
@@ -220,8 +205,10 @@ class _Scaled:
                 charge = np.append(charge, 0 if is_objective and phase_one else 1)
             at_row, at_column = np.nonzero(extra)
             entries.append((here[at_row], width + at_column, extra[at_row, at_column]))
-            cap = 0 if is_objective else term.bound * self.scale[own[0]]
-            bounds.append(cap * shape.capped - shape.sign * self.fixed[own[shape.constraint]])
+            cap = 0 if is_objective else term.bound * self.scale[constraints[0]]
+            bounds.append(
+                cap * shape.capped - shape.sign * self.fixed[constraints[shape.constraint]]
+            )
             cost.append(charge)
             low.append(lowest)
             height, width = height + len(here), width + len(lowest)

@@ -1,4 +1,4 @@
-"""The columns of a program at a few entries each, for choosing among many pairs of row and action.
+"""What moving a row from one action to another adds to a program's activity, in sparse form.
 
 A constraint charges most actions alike for a feature, or all features alike for an action. The
 first part is the same whatever a row gets, and drops out of any difference between two of its
@@ -55,7 +55,7 @@ class Moves:
 
 
 def _without_commonest(line: Array, action: Array, value: Array, actions: int) -> tuple[Array, ...]:
-    """From each line that is mostly filled, take its middle value off every action."""
+    """Subtract its median from each line that is mostly filled, which leaves most entries 0."""
     starts = np.flatnonzero(np.diff(line, prepend=-1))
     counts = np.diff(starts, append=len(line))
     is_full = 2 * counts > actions
@@ -63,8 +63,8 @@ def _without_commonest(line: Array, action: Array, value: Array, actions: int) -
     full = np.zeros((np.count_nonzero(is_full), actions))
     full[np.repeat(np.arange(len(full)), counts[is_full]), action[in_full]] = value[in_full]
     full -= np.partition(full, actions // 2, axis=1)[:, [actions // 2]]
-    at, own = np.nonzero(full)
-    parts = line[starts[is_full]][at], own, full[at, own]
+    at, filled = np.nonzero(full)
+    parts = line[starts[is_full]][at], filled, full[at, filled]
     return tuple(
         np.append(old[~in_full], new) for old, new in zip((line, action, value), parts, strict=True)
     )
@@ -78,8 +78,8 @@ def _with_sums(
     keys, group = np.unique(key[is_component], return_inverse=True)
     some = np.zeros(len(keys))
     some[group] = value[is_component]
-    own = value[is_component]
-    is_alike = np.abs(own - some[group]) <= 8 * tol.EPSILON * np.abs(own)
+    entries = value[is_component]
+    is_alike = np.abs(entries - some[group]) <= 8 * tol.EPSILON * np.abs(entries)
     is_sum = np.bincount(group, is_alike, len(keys)) == max(components, 2)
     kept = np.ones(len(key), bool)
     kept[is_component] = ~is_sum[group]

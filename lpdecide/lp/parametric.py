@@ -21,6 +21,7 @@ from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Term
 from lpdecide.util.arrays import Array, slices
 
+# Rows are taken in runs of this many numbers, which stay in the processor's cache.
 _CACHED = 2**16
 
 

@@ -11,6 +11,7 @@ from lpdecide.util.arrays import Array
 
 # Rows are graded by how near their two best actions are, in this many steps of this ratio.
 _GRADES, _RATIO = 24, 3.0
+# Up to this many rows, each has a cell to itself.
 _ONE_CELL_EACH = 600
 
 
@@ -39,10 +40,11 @@ class Partition:
         on their two best actions can still answer the prices differently.
         """
         costs, rows, current = self.costs, np.arange(len(self.block)), self.main[self.cell]
-        own = costs[current, rows]
+        current_cost = costs[current, rows]
         costs[current, rows] = np.inf
-        other, its_cost = cheapest(costs)
-        key = (self._parent * len(costs) + other) * (2 * _GRADES) + _grade(own, its_cost)
+        other, other_cost = cheapest(costs)
+        grade = _grade(current_cost, other_cost)
+        key = (self._parent * len(costs) + other) * (2 * _GRADES) + grade
         costs[other, rows] = np.inf
         key = key * len(costs) + cheapest(costs)[0]
         member, child = (rows, rows) if len(rows) <= _ONE_CELL_EACH else _numbered(key)
@@ -52,15 +54,15 @@ class Partition:
         self._cells = self.block.pooled(child, len(member))
         return self._cells
 
-    def shortcomings(self) -> tuple[float, float, float]:
-        """What the shares pay above the least cost; that least; and the worst ratio of a row."""
+    def regret(self) -> tuple[float, float, float]:
+        """What the shares pay above the least cost; that least; and the largest ratio in a row."""
         costs, cell, weight = self.costs, self.cell, self.block.weight
         least = costs.min(axis=0)
         paid = dearest = costs[self.main[cell], np.arange(len(cell))]
         if len(mixed := np.flatnonzero((self.shares.max(axis=0) < 1)[cell])):
-            own = self.shares[:, cell[mixed]]
-            used, dearest = np.where(own > tol.DIFFERENCED, costs[:, mixed], 0), paid.copy()
-            paid[mixed], dearest[mixed] = (own * used).sum(axis=0), used.max(axis=0)
+            shares = self.shares[:, cell[mixed]]
+            used, dearest = np.where(shares > tol.DIFFERENCED, costs[:, mixed], 0), paid.copy()
+            paid[mixed], dearest[mixed] = (shares * used).sum(axis=0), used.max(axis=0)
         with np.errstate(divide="ignore", over="ignore"):
             over = np.flatnonzero(dearest > least)
             worst = ((dearest[over] - least[over]) / np.abs(least[over])).max(initial=0)
@@ -107,11 +109,13 @@ def cheapest(costs: Array) -> tuple[Array, Array]:
     return first_of(costs == least), least
 
 
-def _grade(own: Array, other: Array) -> Array:
+def _grade(current: Array, other: Array) -> Array:
     """The logarithm of the logarithm of the ratio of two costs, with its sign, as an integer."""
     with np.errstate(all="ignore"):
-        steps = 2 - np.log(np.abs(np.log(np.abs(other / own))), dtype=np.float32) / np.log(_RATIO)
-    return 2 * np.fmin(np.maximum(steps, 0), _GRADES - 1).astype(np.intp) + (other < own)
+        steps = 2 - np.log(np.abs(np.log(np.abs(other / current))), dtype=np.float32) / np.log(
+            _RATIO
+        )
+    return 2 * np.fmin(np.maximum(steps, 0), _GRADES - 1).astype(np.intp) + (other < current)
 
 
 def _numbered(key: Array) -> tuple[Array, Array]:

@@ -145,10 +145,10 @@ class Program:
 
     def room(self, duals: Array) -> float:
         """The priced sum of the bounds, sum_j price_j b_j."""
-        return sum(term.price(own) * term.bound for term, own in self.split(duals))
+        return sum(term.price(part) * term.bound for term, part in self.split(duals))
 
     def prices(self, duals: Array) -> list[float]:
-        return [term.price(own) for term, own in self.split(duals)][1:]
+        return [term.price(part) for term, part in self.split(duals)][1:]
 
     def level(self, duals: Array, blurred: bool = False) -> Level:
         """The Lagrangian cost as a level of a rule.
@@ -196,10 +196,10 @@ class Program:
     def next_level(self, tally: Array, duals: Array) -> Program:
         """The program for the next objective, among the rules that do as well as this tally."""
         kept = []
-        for term, activity, own in self.split(self.activity(tally), duals):
+        for term, activity, part in self.split(self.activity(tally), duals):
             reached = float(term.value(activity))
             if term is self.objective:
-                size = term.size or float(np.abs(own) @ (abs(term.matrix) @ np.abs(tally.ravel())))
+                size = term.size or float(np.abs(part) @ (abs(term.matrix) @ np.abs(tally.ravel())))
                 kept.append(replace(term, bound=reached, size=size))
             else:
                 kept.append(replace(term, bound=max(term.bound, reached)))

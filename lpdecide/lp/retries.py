@@ -1,4 +1,4 @@
-"""The one retry policy: for a whole solve, and for each LP within it."""
+"""What is tried next when a whole solve fails, or one LP within it."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from lpdecide.lp.backends import LinearProgram, Settings, Vertex
 from lpdecide.lp.outcome import OutOfTime, Unsolved
 from lpdecide.util.parallel import interruptibly
 
-# Each of these wins on some problems that defeat those before it: the last on overconfident
-# scores, and the others in the hostile benchmark.
+# Each of these solves some problems that defeat those before it: the last on overconfident scores,
+# and the others in the hostile benchmark.
 ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"compact": True},
     {},
@@ -21,7 +21,6 @@ ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"shrink": 1e-5},
     {"shrink": 1e-10, "presolve": True},
     {"shrink": 1e-3, "interior": True},
-    {"polish": False, "presolve": True},
     {"polish": False, "presolve": True, "shrink": 1e-5},
     {"polish": False, "presolve": True, "shrink": 1e-12},
     {"polish": False, "interior": True, "shrink": 1e-8},

@@ -1,7 +1,7 @@
 """Rows after screening: the tally of those that one action won widely, and the close calls.
 
 Screening is *safe* for another cost table if no settled row can prefer another action under it.
-Scale the new table so that each entry is between 1 and 1 + s times the old one. A winner's lead
+Scale the new table so that each entry is between 1 and 1 + s times the old one. A winner's margin
 then shrinks by at most s times its old cost, as `Level.costs` has it, which counts a negative
 feature at its largest entry or more. So an action that won by a width above s still wins, and the
 certificate need read only the close calls.
@@ -19,7 +19,7 @@ from lpdecide import tolerances as tol
 from lpdecide.core import passes
 from lpdecide.core.argmin import Argmin, Level, candidates
 from lpdecide.core.block import Block
-from lpdecide.core.sieve import Sieve
+from lpdecide.core.prescreen import Prescreen
 from lpdecide.util.arrays import Array, one_hot
 
 
@@ -36,7 +36,8 @@ class Screened:
     def of(rows: passes.Stream, levels: Sequence[Level], width: float) -> Screened:
         strata = len(rows.mass)
         screen = partial(passes.screen, levels, width, strata)
-        settled, close = rows.total(passes.sieved(Sieve.of(levels[0], width, strata), screen))
+        prescreen = Prescreen.of(levels[0], width, strata)
+        settled, close = rows.total(passes.prescreened(prescreen, screen))
         return Screened(levels, width, settled, Block.join(close))
 
     def _summed(self) -> tuple[Block, Array]:
@@ -45,7 +46,8 @@ class Screened:
         named = None if self.close.stratum is None else stratum
         return Block(self.settled[stratum, :, action], np.ones(len(stratum)), named), action
 
-    def stand_in(self) -> Block:
+    def reduced_rows(self) -> Block:
+        """The close calls and the summed rows, which take the place of all the rows in the LP."""
         return Block.join([self.close, self._summed()[0]]).distinct()
 
     def agrees(self, levels: Sequence[Level]) -> bool:

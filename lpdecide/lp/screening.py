@@ -19,7 +19,7 @@ from lpdecide.core import passes
 from lpdecide.core.argmin import Level, tied_rows
 from lpdecide.core.block import Block
 from lpdecide.core.passes import Stream
-from lpdecide.core.sieve import note_work
+from lpdecide.core.prescreen import note_work
 from lpdecide.lp import smoothing
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.lexicographic import Lexicographic, solve_levels
@@ -27,12 +27,14 @@ from lpdecide.lp.program import Program
 from lpdecide.lp.screened import Screened
 from lpdecide.util.arrays import Array, spaced
 
+# On fewer rows, solving a sample first costs more than it saves.
 SCREEN_FROM_ROWS = 50_000
 # Duals carried over from a similar problem need no sample solved, so screening pays sooner.
 _WARM_FROM_ROWS, _WARM_FRACTIONS = 10_000, np.array([0.02, 0.05, 0.2])
-# The close calls of each reduction in turn, in errors of the sample. One that fails narrowly still
-# gives far better duals, so the second can be narrower than the first.
+# The share of the rows that each reduction keeps in turn, in standard errors of the sample's duals.
+# One that fails narrowly still gives far better duals, so the second can keep fewer than the first.
 _ERRORS = 2.8 * np.array([1, 0.5, 1.5, 4, 12, 36])
+# A width is chosen from these, on enough of the sample to hold this many close calls.
 _CLOSE_CALLS_SEEN = 300
 _WIDTHS = [2.0 ** (half / 2) for half in range(-28, 24)]
 
@@ -40,7 +42,7 @@ _WIDTHS = [2.0 ** (half / 2) for half in range(-28, 24)]
 def reductions(
     program: Program, rows: Stream, settings: Settings, start: Array | None
 ) -> Iterator[tuple[Screened | None, Block, Lexicographic]]:
-    """Ever larger stand-ins for the rows, each with its optimum. The last is all, unscreened."""
+    """Ever larger reductions of the rows, each with its optimum. The last is all the rows."""
     is_smoothed = settings.compact and smoothing.applies(program) and program.ban is None
     # A sample's duals err by about sqrt(noise / its rows), and as many rows are close calls. The
     # sample and the close calls together are fewest at a size of about (noise rows^2)^(1/3).
@@ -67,7 +69,7 @@ def reductions(
             if fraction <= 2 * too_narrow:
                 continue
             screened = Screened.of(rows, levels, _width(levels, sample, fraction))
-            block = screened.stand_in()
+            block = screened.reduced_rows()
             found = solve_levels(program, block, settings, start)
             yield screened, block, found
             if is_trusted and not (found.first.feasible and screened.agrees(found.levels)):

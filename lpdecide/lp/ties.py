@@ -23,14 +23,14 @@ _MOST_ROUNDS = 500
 
 def settle_ties(found: Lexicographic, block: Block, settings: Settings) -> Ties:
     """Most often a pattern has one distinct row, and the optimum's own shares will do."""
-    program, known = found.last, found.candidates
-    allowed = candidates(found.levels, block) if known is None else known
+    program = found.last
+    allowed = candidates(found.levels, block) if found.candidates is None else found.candidates
     tied = dict(patterns(block, allowed))
     shares = {pattern: found.shares[:, rows] for pattern, rows in tied.items()}
-    if all((own == own[:, :1]).all() for own in shares.values()):
+    if all((taken == taken[:, :1]).all() for taken in shares.values()):
         return {
-            pattern: [(float(own[a, 0]), int(a)) for a in np.flatnonzero(own[:, 0])]
-            for pattern, own in shares.items()
+            pattern: [(float(taken[a, 0]), int(a)) for a in np.flatnonzero(taken[:, 0])]
+            for pattern, taken in shares.items()
         }
     constant = program.used_by(block, allowed & (allowed.sum(axis=0) == 1))
     blocks = {pattern: block[rows] for pattern, rows in tied.items()}
@@ -44,20 +44,20 @@ def settle_ties(found: Lexicographic, block: Block, settings: Settings) -> Ties:
         pattern: {action: column(pattern, action) for action in pattern[1]} for pattern in tied
     }
     for _ in range(_MOST_ROUNDS):
-        sizes = [len(own) for own in ways.values()]
-        columns = np.column_stack([each for own in ways.values() for each in own.values()])
+        sizes = [len(known) for known in ways.values()]
+        columns = np.column_stack([each for known in ways.values() for each in known.values()])
         sets = np.repeat(np.arange(len(sizes)), sizes)
         result = solve_master(program, sparse.csc_array(columns), sets, settings, constant)
         duals, loss = result.duals, program.level(result.duals).loss
-        for pattern, own in ways.items():
+        for pattern, known in ways.items():
             new = column(pattern, way := Level(loss[pattern[0]][None]))
             margin = tol.SUMMED * (np.abs(duals) @ np.abs(new))
-            if duals @ new < min(duals @ old for old in own.values()) - margin:
-                own[way] = new
-        if sizes == [len(own) for own in ways.values()]:
+            if duals @ new < min(duals @ old for old in known.values()) - margin:
+                known[way] = new
+        if sizes == [len(known) for known in ways.values()]:
             weights = np.split(result.weights, np.cumsum(sizes)[:-1])
             return {
-                pattern: [(float(w), way) for w, way in zip(part, own, strict=True) if w > 0]
-                for part, (pattern, own) in zip(weights, ways.items(), strict=True)
+                pattern: [(float(w), way) for w, way in zip(part, known, strict=True) if w > 0]
+                for part, (pattern, known) in zip(weights, ways.items(), strict=True)
             }
     raise Unsolved("the ties could not be shared out")

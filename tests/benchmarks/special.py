@@ -15,7 +15,7 @@ from tests.data import labelled, two_groups
 
 
 def passes():
-    """The first runs before the process has compiled its sieve, and the last after."""
+    """The first runs before the process has compiled its prescreen, and the last after."""
     for rows, classes, target in ((10**6, 3, 3), (10**7, 10, 2), (10**6, 30, 8), (10**6, 3, 3)):
         p, gain = scores(rows, classes), np.eye(classes)
         argmax, _ = timed(lambda p=p, gain=gain: (p @ gain).argmax(1), 5)

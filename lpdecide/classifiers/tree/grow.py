@@ -10,7 +10,7 @@ from scipy.special import xlogy
 
 from lpdecide.classifiers.base import Floats, Ints
 from lpdecide.classifiers.kernels import purest_cut
-from lpdecide.classifiers.tree.nodes import Component, Node, Question
+from lpdecide.classifiers.tree.nodes import Node, Question, SingleFeature
 from lpdecide.classifiers.tree.splitters import RULES, NodeSample
 
 # Entropies are whole multiples of 1 / _BIT bits.
@@ -76,12 +76,12 @@ class Grower:
         offers: list[tuple[float, Question]] = []
         if split != "threshold":
             offers += self._polynomial_offers(members, labels, counts)
-        # A threshold stands in when the rule has no cut to offer, as when two means coincide.
+        # A threshold is used instead when the rule has no cut to offer, as when two means coincide.
         if split == "best" or not offers:
             columns = self.columns.take(members, axis=1)
             if found := self._cut(columns, labels, counts, 0.0, self.spreads):
                 bits, feature, cut = found
-                question = Question("threshold", Component(feature), cut)
+                question = Question("threshold", SingleFeature(feature), cut)
                 offers.insert(0, (bits + self.growth.parameter_cost, question))
         return min(offers, key=lambda offer: offer[0])[1] if offers else None
 

@@ -14,7 +14,7 @@ import numpy as np
 from lpdecide.classifiers.base import Floats, Ints
 
 
-class Component(NamedTuple):
+class SingleFeature(NamedTuple):
     """The score that is one feature's value."""
 
     feature: int
@@ -46,7 +46,7 @@ class Question(NamedTuple):
     """Whether ``score`` is at most ``cut``. ``rule`` names the node rule that gave the score."""
 
     rule: str
-    score: Component | Polynomial
+    score: SingleFeature | Polynomial
     cut: float
 
     def divide(self, rows: Floats, members: Ints) -> tuple[Ints, Ints]:

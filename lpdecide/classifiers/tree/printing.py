@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lpdecide.classifiers.base import Ints
-from lpdecide.classifiers.tree.nodes import Component, Node, Polynomial, Question
+from lpdecide.classifiers.tree.nodes import Node, Polynomial, Question, SingleFeature
 
 
 def node_texts(
@@ -40,7 +40,7 @@ def indented(nodes: list[Node], texts: Sequence[str]) -> str:
 
 def _question(question: Question, names: Sequence[str], digits: int, most: int | None) -> str:
     score, cut = question.score, question.cut
-    if isinstance(score, Component):
+    if isinstance(score, SingleFeature):
         return f"{names[score.feature]} <= {cut:.{digits}g}?"
     if score.quadratic is None:
         terms = _linear_terms(score, [names[feature] for feature in score.features])

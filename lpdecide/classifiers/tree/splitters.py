@@ -124,7 +124,7 @@ def principal(sample: NodeSample) -> list[Polynomial]:
     return [sample.score(axis * np.sign(axis[np.abs(axis).argmax()]) * sample.spread)]
 
 
-class Rule(NamedTuple):
+class NodeRule(NamedTuple):
     """What a node rule proposes, and how many numbers it fits to the labels for d features."""
 
     propose: Callable[[NodeSample], list[Polynomial]]
@@ -132,8 +132,8 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "fisher": Rule(fisher, lambda d: d),
-    "quadratic": Rule(bayes_quadratic, lambda d: d * (d + 3) / 2),
-    "linear": Rule(bayes_linear, lambda d: d),
-    "principal": Rule(principal, lambda d: 1),
+    "fisher": NodeRule(fisher, lambda d: d),
+    "quadratic": NodeRule(bayes_quadratic, lambda d: d * (d + 3) / 2),
+    "linear": NodeRule(bayes_linear, lambda d: d),
+    "principal": NodeRule(principal, lambda d: 1),
 }

@@ -143,6 +143,7 @@ SMOOTHED = (
     "negative amounts",
     "shifted prior",
     "every row ties",
+    "Neyman-Pearson",
     "sorted",
     "rare class",
     "ratios",

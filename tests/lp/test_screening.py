@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 
 import lpdecide as lpd
+from lpdecide.api import Solver
 from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.core.block import Block
 from lpdecide.core.passes import Stream
 from lpdecide.lp import smoothing
 from lpdecide.lp.screened import Screened
+from lpdecide.model.goal import Goal, read_goal
 from lpdecide.model.sources import Scores
 from tests.benchmarks.measure import scores
+from tests.lp.problems import confident_scores
 
 
 def screened(block, table, width):
@@ -26,7 +29,7 @@ def test_screening_is_called_safe_only_if_every_settled_row_keeps_its_action(shi
         old = regrets(random.random((1, 3, 4)))
         new = 7 * old * np.exp(random.normal(0, random.uniform(0, 0.1), old.shape))
         found, rule = screened(block, old, 0.1), Argmin((Level(new),))
-        every, close = (own.tally(rule.shares(own), 1) for own in (block, found.close))
+        every, close = (rows.tally(rule.shares(rows), 1) for rows in (block, found.close))
         verdicts.append((found.is_safe(rule, new), np.allclose(every, found.settled + close)))
     assert set(verdicts) == {(True, True), (False, True), (False, False)}
 
@@ -53,9 +56,9 @@ def test_after_a_screen_that_was_far_too_narrow_one_wider_screen_does(monkeypatc
     problem, duals = lpd.Problem.from_scores(scores(200_000, 3)), smoothing.Smoothing.duals
     right = lpd.solve(problem, limits="miss(0) <= 5%")
 
-    def off_on_the_sample(self, start, least_pairs=None):
-        found = duals(self, start, least_pairs)
-        return found * [1, 1.4] if least_pairs else found
+    def off_on_the_sample(self, start, last_pairs=None):
+        found = duals(self, start, last_pairs)
+        return found * [1, 1.4] if last_pairs else found
 
     monkeypatch.setattr(smoothing.Smoothing, "duals", off_on_the_sample)
     found = lpd.solve(problem, limits="miss(0) <= 5%")
@@ -63,19 +66,13 @@ def test_after_a_screen_that_was_far_too_narrow_one_wider_screen_does(monkeypatc
     assert found.path[2:] == ("screening", "smoothing")
 
 
-@pytest.mark.parametrize("seed", [12, 20])
-def test_rows_whose_many_other_actions_all_tie_are_still_smoothed(seed, monkeypatch):
-    p = np.random.default_rng(seed).dirichlet(np.linspace(0.2, 1, 10), 20_000)
-    asked = (
-        lpd.Problem.from_scores(p),
-        "maximize recall(0)",
-        [lpd.recall(c) >= 0.1 for c in range(1, 6)],
-    )
-    solution = lpd.solve(*asked)
-    monkeypatch.setattr(smoothing, "applies", lambda program: False)
-    assert solution.value == pytest.approx(lpd.solve(*asked).value, abs=1e-10)
+def test_maximin_with_a_rare_class_needs_one_screening():
+    p = np.random.default_rng(0).dirichlet([1, 1, 0.001], 200_000)
+    solution = lpd.solve(lpd.Problem.from_scores(p), "maximin")
+    assert (solution.status, solution.path) == ("optimal", ("screening", "refinement"))
 
 
-def test_duals_that_swing_on_few_pairs_settle_on_more():
-    solution = lpd.solve(lpd.Problem.from_scores(scores(20_000, 20, 5)), "maximin")
-    assert solution.path == ("all rows", "smoothing")
+def test_duals_from_the_last_solve_let_fewer_rows_be_screened():
+    solver = Solver(lpd.Problem.from_scores(confident_scores(20_000, 3)))
+    goals = [read_goal(Goal(), (), limits=lpd.miss(0) <= cap) for cap in (0.1, 0.101)]
+    assert [solver.solve(goal).path[0] for goal in goals] == ["all rows", "screening"]
