@@ -47,7 +47,8 @@ def test_rows_whose_many_other_actions_all_tie_are_still_smoothed(seed, monkeypa
     assert solution.value == pytest.approx(lpd.solve(*asked).value, abs=1e-10)
 
 
-def test_duals_that_swing_on_few_pairs_settle_on_more():
+def test_duals_that_swing_on_few_pairs_settle_on_more(monkeypatch):
+    monkeypatch.setattr(smoothing, "_LEAST_DUALS", 20)  # These duals swing on 2,000 pairs.
     solution = lpd.solve(lpd.Problem.from_scores(scores(20_000, 20, 5)), "maximin")
     assert solution.path == ("all rows", "smoothing")
 
@@ -56,7 +57,7 @@ def test_duals_that_go_round_a_cycle_are_soon_left_to_refinement(monkeypatch):
     """On this signed quantity, every cooling is undone by the stages after it."""
     stages, stage = [], smoothing.Smoothing._stage
     monkeypatch.setattr(
-        smoothing.Smoothing, "_stage", lambda *given: stages.append(1) or stage(*given)
+        smoothing.Smoothing, "_stage", lambda *given: stages.append(given[0]) or stage(*given)
     )
     random = np.random.default_rng(0)
     frame = {f"p_{at}": p for at, p in enumerate(random.dirichlet([1] * 4, 20_000).T)}
@@ -64,4 +65,5 @@ def test_duals_that_go_round_a_cycle_are_soon_left_to_refinement(monkeypatch):
     problem = lpd.Problem.from_scores(frame, range(4), quantities={"profit": {1: "margin"}})
     solution = lpd.solve(problem, "maximize mean(profit)", "recall(*) >= 30%")
     assert (solution.status, solution.path) == ("optimal", ("all rows", "refinement"))
-    assert 0 < len(stages) <= 7
+    # Choosing among the optimal rules is a second run, with stages of its own.
+    assert stages.count(stages[0]) <= 6
