@@ -31,6 +31,8 @@ _BOUND_SIZE = 1e3
 _COST_SIZE = 1e4
 # A column with a larger entry is scaled down.
 _LARGEST_ENTRY = 1e7
+# From this many features, plain columns are so dense that `from_base` is quicker.
+_MANY_FEATURES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,13 +125,27 @@ def over_pairs(
     """The shares from the master with a column for each allowed pair of an action and a row."""
     row, action = np.nonzero(allowed.T)
     base = None if main is None else action == main[row]
-    columns = program.columns(block, row, action)
+    if main is not None and settings.compact and program.shape[1] >= _MANY_FEATURES:
+        columns = from_base(program, block, main, row, action)
+        constant = constant + program.used_under(block, main)
+    else:
+        columns = program.columns(block, row, action)
     result = solve_master(
         program, columns, row, settings, constant, base=base, integer=integer, region=region
     )
     shares = np.zeros(allowed.shape)
     shares[action, row] = result.weights
     return shares, result
+
+
+def from_base(
+    program: Program, block: Block, base: Array, row: Array, action: Array
+) -> sparse.csc_array:
+    """Columns that hold only what each pair adds to its row's ``base`` action."""
+    moves = program.moves.between(block, row, base[row], action)
+    moves.sum_duplicates()
+    moves.eliminate_zeros()
+    return moves.T
 
 
 class _Scaled:
@@ -206,9 +222,8 @@ class _Scaled:
             at_row, at_column = np.nonzero(extra)
             entries.append((here[at_row], width + at_column, extra[at_row, at_column]))
             cap = 0 if is_objective else term.bound * self.scale[constraints[0]]
-            bounds.append(
-                cap * shape.capped - shape.sign * self.fixed[constraints[shape.constraint]]
-            )
+            fixed = self.fixed[constraints[shape.constraint]]
+            bounds.append(cap * shape.capped - shape.sign * fixed)
             cost.append(charge)
             low.append(lowest)
             height, width = height + len(here), width + len(lowest)

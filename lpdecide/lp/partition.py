@@ -112,9 +112,8 @@ def cheapest(costs: Array) -> tuple[Array, Array]:
 def _grade(current: Array, other: Array) -> Array:
     """The logarithm of the logarithm of the ratio of two costs, with its sign, as an integer."""
     with np.errstate(all="ignore"):
-        steps = 2 - np.log(np.abs(np.log(np.abs(other / current))), dtype=np.float32) / np.log(
-            _RATIO
-        )
+        distance = np.abs(np.log(np.abs(other / current)))
+        steps = 2 - np.log(distance, dtype=np.float32) / np.log(_RATIO)
     return 2 * np.fmin(np.maximum(steps, 0), _GRADES - 1).astype(np.intp) + (other < current)
 
 

@@ -23,7 +23,7 @@ from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.certificate import is_farkas_ray
-from lpdecide.lp.master import Master, solve_master
+from lpdecide.lp.master import Master, from_base, solve_master
 from lpdecide.lp.program import Program
 from lpdecide.lp.reduced_costs import NearPairs, ReducedCosts
 from lpdecide.lp.soft_dual import SoftDual
@@ -34,6 +34,8 @@ from lpdecide.util.arrays import Array, one_hot
 _TEMPERATURES = 6.0
 # Cooling divides the number of pairs by this.
 _COOLING = 5.0
+# A dual that moved this share of its trust region counts as stopped by the boundary.
+_ON_BOUNDARY = 0.99
 # Runs that settle seldom undo a cooling more than once, or take half this many stages.
 _MOST_RELAPSES, _MOST_STAGES = 1, 24
 # From this stage on, rising duals are tried as a proof that the limits clash. That takes a pass.
@@ -45,6 +47,8 @@ _FEW_CLASSES = 4
 # A stage is smoothed on a sample of this many pairs for each dual, and the master gets this many.
 # With few duals both are cheap, so they count as at least the third number.
 _SAMPLED_PER_DUAL, _MASTER_PER_DUAL, _LEAST_DUALS = 100, 12, 25
+# Where the duals swing, the sample grows to at most so many times its first size.
+_MOST_SAMPLES = 4
 # The master is solved at most so many times, and may grow to so many times its first size.
 _MOST_LPS, _MOST_GROWTH = 8, 30
 # A class whose rows count this much more than another's has so small a dual that the steps jump it.
@@ -113,7 +117,7 @@ class Smoothing:
         limits clash, the duals grow without end, and the result is a Farkas ray.
         """
         sampled = _SAMPLED_PER_DUAL * max(len(self._bounds), _LEAST_DUALS)
-        most_sampled = 4 * sampled
+        most_sampled = _MOST_SAMPLES * sampled
         # A stage's duals err by about 1 / sqrt(its sampled pairs for each dual) of its width, so
         # with few duals the last stage can be that much wider than the master.
         accuracy = np.sqrt(max(_LEAST_DUALS / len(self._bounds), 1))
@@ -127,7 +131,7 @@ class Smoothing:
             near = reduced.sample_within(width, pairs, sampled)
             duals, step = self._stage(duals, reduced, width, near, radius)
             # The side of its trust region at which each dual stopped, or 0 if it stayed inside.
-            side = np.sign(step) * (np.abs(step) >= 0.99)
+            side = np.sign(step) * (np.abs(step) >= _ON_BOUNDARY)
             if side.any():
                 keeps_rising = stage >= _FIRST_RAY and side.max() > 0
                 if keeps_rising and self._clashes(ray := self.program.limit_duals(duals)):
@@ -207,12 +211,9 @@ class Smoothing:
             if len(kept) > _MOST_GROWTH * self._master_pairs:
                 return None
             row, action = np.divmod(kept, actions)
-            # A column holds only what its pair adds to the base action of its row.
-            moves = program.moves.between(self.block, row, base[row], action)
-            moves.sum_duplicates()
-            moves.eliminate_zeros()
+            columns = from_base(program, self.block, base, row, action)
             sets, is_base = np.unique(row, return_inverse=True)[1], action == base[row]
-            result = solve_master(program, moves.T, sets, settings, constant, base=is_base)
+            result = solve_master(program, columns, sets, settings, constant, base=is_base)
             if not result.feasible:
                 pairs *= _COOLING
                 continue

@@ -52,9 +52,8 @@ class SoftDual:
         """
         moves, size = self.moves, len(start)
         squares = moves.data**2
-        weights = (
-            np.repeat(self.temperature[self.owner], np.diff(moves.indptr)) / self.temperature.mean()
-        )
+        weights = np.repeat(self.temperature[self.owner], np.diff(moves.indptr))
+        weights /= self.temperature.mean()
         entries, sums, curvature = (
             np.bincount(moves.indices, terms, size) for terms in (None, squares, squares * weights)
         )
