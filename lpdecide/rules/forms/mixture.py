@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from lpdecide.rules.calibration import Calibration
 from lpdecide.rules.cutoffs import Scale, is_only_cutoffs
 from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.forms import argmin_fields, mixture_words
+from lpdecide.rules.forms.component import Component
 from lpdecide.rules.forms.form import Form
 from lpdecide.rules.lowering import choice
 from lpdecide.rules.lowering import expression as ex
@@ -36,14 +37,6 @@ if TYPE_CHECKING:
 _MOST_ACTIONS = 50
 # Nearer to 1 than this, the second of two score columns has lost digits that the first still has.
 _NEAR_1 = 1 - 1e-4
-
-
-class Component(NamedTuple):
-    """An argmin on raw or on calibrated features. ``words`` may say the same more simply."""
-
-    argmin: Argmin
-    calibrated: bool = False
-    words: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +96,11 @@ class Mixture(Form):
         return reader, Mixture.single(argmin, calibrated=reader.calibration is not None)
 
     def lines(self, rule: RuleParts, most: int) -> list[str]:
-        return mixture_words.lines(rule, self, most)
+        found = mixture_words.lines(rule, self.components, self.weights, most)
+        if count := self.listed_rows:
+            rows = f"{count:,} row{'s' * (count > 1)}"
+            found.append(f"except on {rows} that the saved rule lists, to meet the limits")
+        return found
 
     def columns(self, rule: RuleParts) -> notebook.Columns:
         return describe.priced_table(rule)

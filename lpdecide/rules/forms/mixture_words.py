@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from lpdecide.rules import cutoff_words, formula, words
+from lpdecide.rules.forms.component import Component
 from lpdecide.rules.readers import ScoreReader
+from lpdecide.util.arrays import Array
 from lpdecide.util.text import percent, printable, shown
 
 if TYPE_CHECKING:
-    from lpdecide.rules.forms.mixture import Component, Mixture
     from lpdecide.rules.parts import RuleParts
 
 _MOST_COMPONENTS = 4
 
 
-def lines(rule: RuleParts, form: Mixture, most: int) -> list[str]:
-    found = _without_exceptions(rule, form, most)
-    if count := form.listed_rows:
-        rows = f"{count:,} row{'s' * (count > 1)}"
-        found.append(f"except on {rows} that the saved rule lists, to meet the limits")
-    return found
-
-
-def _without_exceptions(rule: RuleParts, form: Mixture, most: int) -> list[str]:
+def lines(rule: RuleParts, components: Sequence[Component], chances: Array, most: int) -> list[str]:
     scale, amounts = rule.scale, rule.spec.features.amounts
     if scale is not None and (scale.kind == "value" or not amounts):
         return cutoff_words.lines(rule, scale, most)
-    found, calibration = _of_mixture(rule, form), cast(ScoreReader, rule.reader).calibration
-    if calibration and any(part.calibrated for part in form.components):
+    found, calibration = (
+        _of_mixture(rule, components, chances),
+        cast(ScoreReader, rule.reader).calibration,
+    )
+    if calibration and any(part.calibrated for part in components):
         found += formula.of_calibration(rule.spec, calibration)
     if scale is None or len(amounts) > 1 or rule.fitted is None:
         return found
@@ -38,17 +35,17 @@ def _without_exceptions(rule: RuleParts, form: Mixture, most: int) -> list[str]:
     return [*table, "", f"at any {shown(amounts[0])}, {found[0]}", *found[1:]]
 
 
-def _of_mixture(rule: RuleParts, form: Mixture) -> list[str]:
-    if len(form.components) == 1:
-        return _of_component(rule, form.components[0])
-    if len(form.components) > _MOST_COMPONENTS or len(form.weights) > words.MOST_LINES:
-        return [f"draw between {len(form.components)} rules of prices; {formula.IN_FULL}"]
+def _of_mixture(rule: RuleParts, components: Sequence[Component], chances: Array) -> list[str]:
+    if len(components) == 1:
+        return _of_component(rule, components[0])
+    if len(components) > _MOST_COMPONENTS or len(chances) > words.MOST_LINES:
+        return [f"draw between {len(components)} rules of prices; {formula.IN_FULL}"]
     found = []
-    for index in np.argsort(-form.weights.sum(axis=0)):
-        weights = form.weights[:, index]
+    for index in np.argsort(-chances.sum(axis=0)):
+        weights = chances[:, index]
         groups = words.strata(rule.spec, " in {}") if np.ptp(weights) else [""]
         often = [f"{percent(w)} of the time{g}" for w, g in zip(weights, groups, strict=False)]
-        indented = [f"  {line}" for line in _of_component(rule, form.components[index])]
+        indented = [f"  {line}" for line in _of_component(rule, components[index])]
         found += [f"{', '.join(often)}:", *indented]
     return found
 
