@@ -19,7 +19,7 @@ from lpdecide.lp.branching import TooMany, best_within
 from lpdecide.lp.lexicographic import open_actions
 from lpdecide.lp.linear import Decision, solve_linear
 from lpdecide.lp.master import over_pairs
-from lpdecide.lp.outcome import NoRule, Proof, Unsolved
+from lpdecide.lp.outcome import NoRule, Proof, Unsolved, is_proved
 from lpdecide.lp.program import Program
 from lpdecide.util.arrays import Array, frozen, one_hot
 
@@ -71,7 +71,15 @@ def solve_integer(
     backend = backend or relaxed.backend
     method = relaxed.method if backend == "enumerate" else "mixed-integer program"
     return decision, Proof(
-        tally, gap, gap <= tolerance, backend, method, duals, (), (*relaxed.path, *path), True
+        tally,
+        gap,
+        is_proved(gap, tolerance, 1),
+        backend,
+        method,
+        duals,
+        (),
+        (*relaxed.path, *path),
+        True,
     )
 
 

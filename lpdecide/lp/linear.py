@@ -8,6 +8,7 @@ from time import monotonic
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.core import passes
 from lpdecide.core.argmin import Argmin, regrets
 from lpdecide.core.block import Block
@@ -18,7 +19,7 @@ from lpdecide.lp.backends import Settings
 from lpdecide.lp.duals import MOST_ROWS_AT_A_KINK, dual_prices, is_at_kink, is_worth_repricing
 from lpdecide.lp.enumeration import require_small
 from lpdecide.lp.lexicographic import Lexicographic, cleaned, solve_table, without_needless_draws
-from lpdecide.lp.outcome import NoRule, OutOfTime, Proof, Unsolved
+from lpdecide.lp.outcome import NoRule, OutOfTime, Proof, Unsolved, is_proved
 from lpdecide.lp.program import Program
 from lpdecide.lp.retries import attempts
 from lpdecide.lp.screened import Screened
@@ -77,17 +78,19 @@ def _attempt(
                 raise NoRule(prices=[np.inf if t.ban is not None else y for t, y in weights])
             continue
         for decision in _decisions(found, block, block is rows, settings):
-            tally, regret = _audited(program, rows, screened, decision, duals)
+            tally, regret, close_calls = _audited(program, rows, screened, decision, duals)
             gap = certificate.duality_gap(program, tally, duals, regret)
             if certificate.is_perfect(program, tally):
                 gap = 0.0
             if not program.meets(tally):
                 trouble = "the solver's rule broke a limit"
-            elif not gap <= certificate.negligible(program, tally, duals):
+            elif not is_proved(gap, certificate.negligible(program, tally, duals), 1):
                 trouble = f"the solver's rule may be {gap:.1g} from the optimum"
             else:
                 how, prices = (first.backend, first.method), dual_prices(program, rows, duals)
-                proof = Proof(tally, gap, True, *how, duals, prices, tuple(path))
+                proof = Proof(
+                    tally, gap, True, *how, duals, prices, tuple(path), close_calls=close_calls
+                )
                 return decision, _with_degeneracy(proof, program, block, found)
     raise Unsolved(trouble)
 
@@ -101,15 +104,24 @@ def _with_degeneracy(proof: Proof, program: Program, block: Block, found: Lexico
 
 def _audited(
     program: Program, rows: passes.Rows, screened: Screened | None, decision: Decision, duals: Array
-) -> tuple[Array, float]:
-    """The rule's tally on all the rows, and the Lagrangian cost that it pays above the least."""
+) -> tuple[Array, float, Block | None]:
+    """The rule's tally on all the rows, and the Lagrangian cost that it pays above the least.
+
+    The close calls come too, if every other row kept the action that screening gave it.
+    """
     loss = regrets(program.lagrangian(duals))
     audit = passes.auditing(decision, program.shape[0], loss, program.ban)
-    if screened and isinstance(decision, Argmin) and screened.is_safe(decision, loss):
-        tally, regret = audit(screened.close)
-        return screened.settled + tally, regret
+    if not (screened and isinstance(decision, Argmin)):
+        tally, regret = passes.total(rows, audit)
+        return tally, regret, None
+    close_tally, regret = audit(screened.close)
+    if screened.is_safe(decision, loss):
+        return screened.settled + close_tally, regret, screened.close
     tally, regret = passes.total(rows, audit)
-    return tally, regret
+    is_as_screened = np.allclose(
+        tally, screened.settled + close_tally, rtol=tol.DIFFERENCED, atol=0
+    )
+    return tally, regret, screened.close if is_as_screened else None
 
 
 def _decisions(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lpdecide import tolerances as tol
+from lpdecide.core.block import Block
 from lpdecide.util.arrays import Array
 
 
@@ -29,6 +30,7 @@ class Proof:
     ``prices`` has the slope for each limit, where there is one. ``path`` names the algorithms that
     ran, in order. ``kinked`` says that other optimal duals may give other prices, and ``tied`` that
     other rules may be optimal too. Both are set only where the prices are worth more solves.
+    ``close_calls``, if known, holds every row that the rule does not give a clear winner.
     """
 
     tally: Array
@@ -42,6 +44,7 @@ class Proof:
     relaxed: bool = False
     kinked: bool = False
     tied: bool = False
+    close_calls: Block | None = None
 
 
 class NoRule(Exception):

@@ -23,7 +23,7 @@ from lpdecide.rules.readers import ScoreReader
 from lpdecide.util.arrays import Array
 
 # About this many numbers are searched for rows that repeat.
-_SAMPLED_NUMBERS = 40_000
+_SAMPLED_NUMBERS = 15_000
 # The widths to try. A score that is 1 less another magnifies that one's rounding.
 _WIDTHS = (8 * tol.SINGLE, 80 * tol.SINGLE, 800 * tol.SINGLE)
 
