@@ -26,6 +26,8 @@ class Source:
         Whether a pass can read the user's own rows, with their columns.
     labelled : bool
         Whether measures are counted on labels, or on observed values.
+    clustered : bool
+        Whether the rows come in clusters, within which they are not independent.
     unscored : int
         How many rows have no score.
     measurements : tuple
@@ -39,13 +41,14 @@ class Source:
     amounts : {column: Amount}
         The numeric columns that were read.
     titles : {role: column}
-        The columns that gave the label, group, weight and count, for a rule to find again.
+        The columns that gave the label, group, weight, count and cluster, for a rule to find again.
     """
 
     kind: ClassVar[Kind]
     has_columns: ClassVar[bool] = False
     rows: int = 0
     labelled: bool = False
+    clustered: bool = False
     unscored: int = 0
     measurements: tuple[Hashable, ...] = ()
     is_discrete: bool = False

@@ -38,7 +38,9 @@ class RowFile:
     titles: Mapping[str, str]
     inputs: Inputs
     # The roles that the user did not settle, for which a rule may bring its own columns.
-    open_roles: frozenset[str] = frozenset(("label", "group", "weight", "count", "scores"))
+    open_roles: frozenset[str] = frozenset(
+        ("label", "group", "weight", "count", "cluster", "scores")
+    )
     # Groups that differ only in letter case are one to a rule, though too doubtful to fit one on.
     merges_groups: bool = False
 

@@ -57,6 +57,9 @@ class _RowsFile(_Section):
     )
     weight: Name | None = Field(default=None, description="The column of row weights.")
     count: Name | None = Field(default=None, description="The column of how many rows each is.")
+    cluster: Name | None = Field(
+        default=None, description="The column whose rows with one value are not independent."
+    )
 
 
 class ValuesFile(_RowsFile):

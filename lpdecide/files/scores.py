@@ -28,6 +28,7 @@ def read_scores(
     group: str | None = None,
     weight: str | None = None,
     count: str | None = None,
+    cluster: str | None = None,
     ignore_labels: bool = False,
     columns: Mapping[Any, str] | None = None,
     codes: Mapping[Any, Any] | None = None,
@@ -43,10 +44,10 @@ def read_scores(
     """A problem from a file with a column of probabilities for each class.
 
     ``path`` is a text, JSON Lines, xlsx or Parquet file, or a folder or glob of Parquet files.
-    ``label``, ``group``, ``weight``, ``count`` and ``raw`` name columns. A column called ``label``
+    ``label``, ``group``, ``weight``, ``count``, ``cluster`` and ``raw`` name columns. A column called ``label``
     is used unless ``ignore_labels`` is set. The rest is as for `Problem.from_scores`.
     """
-    others = [name for name in (group, weight, count) if name]
+    others = [name for name in (group, weight, count, cluster) if name]
     expected = [label or "label", *others, *filter(None, (predicted, certainty))]
     expected += [raw] if isinstance(raw, str) else raw or ()
     expected += map(str, columns.values()) if isinstance(columns, Mapping) else ()
@@ -72,7 +73,9 @@ def read_scores(
     )
     classes, inputs = read_columns(FilePreview(rows), request)
     inputs = replace(inputs, missing=missing)
-    file = RowFile.of(rows, classes, inputs, label=label, group=group, weight=weight, count=count)
+    file = RowFile.of(
+        rows, classes, inputs, label=label, group=group, weight=weight, count=count, cluster=cluster
+    )
     settled = {role for role, given in {"label": ignore_labels, "scores": columns}.items() if given}
     file = replace(file, open_roles=file.open_roles - settled)
     return Problem.build(classes, file, prior, True, blind=blind, bounds=bounds, **stakes)
@@ -84,6 +87,7 @@ def read_values(
     group: str | None = None,
     weight: str | None = None,
     count: str | None = None,
+    cluster: str | None = None,
     observed: Mapping[str, str] | None = None,
     blind: Any = None,
     bounds: Mapping[str, Any] | None = None,
@@ -96,7 +100,7 @@ def read_values(
     tables = [stakes.get("gain"), stakes.get("loss"), *(stakes.get("quantities") or {}).values()]
     cells = (str(cell) for table in tables if isinstance(table, Mapping) for cell in table.values())
     words = [word.strip(" '\"`") for cell in cells for word in (cell, *re.split("[-+*/]", cell))]
-    rows = open_rows(path, [*words, *filter(None, (group, weight, count))])
+    rows = open_rows(path, [*words, *filter(None, (group, weight, count, cluster))])
     inputs = Inputs.of(rows.columns, observed=observed)
-    file = RowFile.of(rows, (), inputs, group=group, weight=weight, count=count)
+    file = RowFile.of(rows, (), inputs, group=group, weight=weight, count=count, cluster=cluster)
     return Problem.build((), file, None, True, blind=blind, bounds=bounds, **stakes)

@@ -32,6 +32,7 @@ def read_sample(
     groups: Any = None,
     labels: Any = None,
     counts: Any = None,
+    cluster: Any = None,
     inputs: Inputs = Inputs(),  # noqa: B008
 ) -> Sample:
     """Gather columns given in Python. Text in place of a column names one in ``scores``.
@@ -44,8 +45,8 @@ def read_sample(
         group_names = [name for name in group_names if match_name(name, titles) is not None]
     beside = {"amounts": _named(amounts, amount_names), "groups": _named(groups, group_names)}
     rows = _Arguments(scores, beside, has_scores=bool(classes))
-    layout = Layout.of(rows, classes, inputs, amount_names, group_names, labels, weights, counts)
-    return layout.sample(rows)
+    roles = labels, weights, counts, cluster
+    return Layout.of(rows, classes, inputs, amount_names, group_names, *roles).sample(rows)
 
 
 def _named(given: Any, names: Sequence[str]) -> Any:

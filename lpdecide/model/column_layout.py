@@ -67,6 +67,7 @@ class Layout:
     label: Column | None
     weight: Column | None
     count: Column | None
+    cluster: Column | None
 
     @staticmethod
     def of(
@@ -78,6 +79,7 @@ class Layout:
         label: Any = None,
         weight: Any = None,
         count: Any = None,
+        cluster: Any = None,
     ) -> Layout:
         def optional(name: Any, role: str) -> Column | None:
             return None if name is None else header.column(name, role)
@@ -95,13 +97,15 @@ class Layout:
             optional(label, "labels"),
             optional(weight, "weights"),
             optional(count, "counts"),
+            optional(cluster, "cluster"),
         )
 
     @property
     def columns(self) -> list[Column]:
         """All that are read, each once."""
         named = (*self.amounts.values(), *self.groups.values(), *self.outcomes.values())
-        every = (*self.scores, *self.predicted, *named, self.label, self.weight, self.count)
+        roles = self.label, self.weight, self.count, self.cluster
+        every = (*self.scores, *self.predicted, *named, *roles)
         return list(dict.fromkeys(column for column in every if column is not None))
 
     def sample(self, rows: ColumnReader) -> Sample:
@@ -118,6 +122,7 @@ class Layout:
             titles=self.scores,
             raw=bool(self.inputs.raw),
             outcomes={name: rows.numbers(column) for name, column in self.outcomes.items()},
+            clusters=None if self.cluster is None else rows.names(self.cluster).hashed(),
         ).times(optional(self.count))
         return sample if self.inputs.missing is None else sample.with_unscored()
 

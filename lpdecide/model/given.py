@@ -42,7 +42,7 @@ class Given:
             "groups": _by_name(groups, "group"),
             "amounts": _by_name(columns["amounts"], amount),
         }
-        roles = {"label": "labels", "weight": "weights", "count": "counts"}
+        roles = {"label": "labels", "weight": "weights", "count": "counts", "cluster": "cluster"}
         titles = {r: columns[key] for r, key in roles.items() if isinstance(columns.get(key), str)}
         if len(named["groups"]) == 1 and "group" not in named["groups"]:
             (titles["group"],) = named["groups"]

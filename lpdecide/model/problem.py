@@ -182,6 +182,7 @@ class Problem:
         groups: Any = None,
         weights: Any = None,
         counts: Any = None,
+        cluster: Any = None,
         amounts: Any = None,
         columns: Mapping[Hashable, str] | None = None,
         codes: Mapping[Hashable, Hashable] | None = None,
@@ -208,6 +209,9 @@ class Problem:
         labels, weights, counts : (rows,), or the name of a column of ``scores``; optional
             With labels, every rate is counted on them. A row is one observation whatever it
             weighs, or else ``counts`` of them.
+        cluster : the same, optional
+            Rows with one value, such as a customer's, are not independent. Folds, intervals and
+            guarantees then go by cluster.
         groups : the same, or a dict or frame of several columns; optional
             A single column is the one that a ``gap`` or ``ratio`` compares by default.
         amounts : dict of (rows,), optional
@@ -240,13 +244,14 @@ class Problem:
             codes=codes or {},
             predicted=predicted,
             certainty=certainty,
-            taken=[name for name in (groups, weights, counts) if isinstance(name, str)],
+            taken=[name for name in (groups, weights, counts, cluster) if isinstance(name, str)],
         )
         names, inputs = read_given(scores, labels, raw, request)
         inputs = replace(inputs, missing=missing)
         per_unit = per_unit_columns(stakes)
         amount = per_unit[0] if len(per_unit) == 1 else "amount"
         beside = {"labels": labels, "weights": weights, "counts": counts, "amounts": amounts}
+        beside["cluster"] = cluster
         given = Given.of(scores, names, inputs, amount, groups, **beside)
         return cls.build(names, given, prior, True, blind=blind, bounds=bounds, **stakes)
 
@@ -258,6 +263,7 @@ class Problem:
         groups: Any = None,
         weights: Any = None,
         counts: Any = None,
+        cluster: Any = None,
         observed: Mapping[str, str] | None = None,
         blind: Any = None,
         bounds: Mapping[str, Any] | None = None,
@@ -272,7 +278,7 @@ class Problem:
             A cell is a number, a column, or a sum such as ``"lift - 0.5 * cost"``.
         observed : dict {predicted column: observed column}, optional
             What came true. It plays the part that labels play for scores.
-        groups, weights, counts, blind, bounds
+        groups, weights, counts, cluster, blind, bounds
             As for `from_scores`.
 
         Examples
@@ -286,7 +292,17 @@ class Problem:
         """
         rows = collected(rows)
         inputs = Inputs.of([*map(str, column_titles(rows) or ())], observed=observed)
-        given = Given.of(rows, (), inputs, "", groups, weights=weights, counts=counts, amounts=None)
+        given = Given.of(
+            rows,
+            (),
+            inputs,
+            "",
+            groups,
+            weights=weights,
+            counts=counts,
+            cluster=cluster,
+            amounts=None,
+        )
         return cls.build((), given, None, True, blind=blind, bounds=bounds, **stakes)
 
     @classmethod

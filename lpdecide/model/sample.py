@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +13,7 @@ from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.util.arrays import Array, pick
 from lpdecide.util.tables import MAX_MAGNITUDE, Names, names_of, rounding_allowance
-from lpdecide.util.text import listing, match_names, quoted, suggestion
+from lpdecide.util.text import listing, match_names, quoted, suggestion, tidy
 
 PREFIX = "p_"
 NO_SCORE = ". To give one action to every row that has no score, set missing: ACTION"
@@ -79,6 +80,11 @@ class Coded:
         names = tuple(dict.fromkeys(name for part in parts for name in part.names))
         return Coded(names, np.concatenate([part.among(names, "", row_number) for part in parts]))
 
+    def hashed(self) -> Array:
+        """For each row, 64 bits that depend on its name alone, and so agree between parts."""
+        digests = (hashlib.blake2b(tidy(name).encode(), digest_size=8) for name in self.names)
+        return np.frombuffer(b"".join(digest.digest() for digest in digests), "<u8")[self.index]
+
     def recoded(self, positions: Sequence[int | None]) -> Array:
         """For each row, the entry of ``positions`` that goes with its name; -1 for None."""
         return np.array([-1 if at is None else at for at in positions], np.intp)[self.index]
@@ -116,7 +122,8 @@ class Sample:
     array, or None for the one that two classes may leave out. A row stands for ``counts`` rows,
     and ``weights`` is what they weigh together. ``raw`` scores are any numbers, in any number of
     columns. ``outcomes`` holds what came true of the amounts that are predictions.
-    ``unscored`` marks the rows that have no score, and hold a stand-in.
+    ``unscored`` marks the rows that have no score, and hold a placeholder. Rows with the same
+    number in ``clusters`` are not independent.
     """
 
     scores: Array
@@ -131,6 +138,7 @@ class Sample:
     raw: bool = False
     outcomes: Mapping[str, Array] = field(default_factory=dict)
     unscored: Array | None = None
+    clusters: Array | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -149,6 +157,7 @@ class Sample:
             self.raw,
             {name: column[rows] for name, column in self.outcomes.items()},
             pick(self.unscored, rows),
+            pick(self.clusters, rows),
         )
 
     @staticmethod
@@ -167,6 +176,7 @@ class Sample:
             raw=first.raw,
             outcomes={name: joined([p.outcomes[name] for p in parts]) for name in first.outcomes},
             unscored=joined([part.unscored for part in parts]),
+            clusters=joined([part.clusters for part in parts]),
         )
 
     def where(self, row: int) -> str:

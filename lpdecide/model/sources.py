@@ -138,6 +138,7 @@ class Scores(Source):
     unscored: int = 0
     kept: Array | None = None
     weightless: Mapping[str, Names] = field(default_factory=dict)
+    clustered: bool = False
 
     @staticmethod
     def of(sample: Sample, classes: Names) -> Scores:
@@ -163,7 +164,7 @@ class Scores(Source):
         found = _total(partial(_survey, classes, features), parts, load, features)
         if not found or not found[0]:
             raise InputError("there are no rows, or none has any weight")
-        rows, labelled, mass, sums, seen, unscored, is_raw = found
+        rows, labelled, mass, sums, seen, unscored, is_raw, clustered = found
         values = {column: _values([part[column] for part in seen]) for column in seen[0]}
         groups = {column: every for column, (every, _) in values.items()}
         sizes = {
@@ -174,9 +175,8 @@ class Scores(Source):
         source = Scores(
             parts, load, rows, known, bool(labelled), groups, amounts=sizes, unscored=unscored
         )
-        source = replace(
-            source, weightless={column: names for column, (_, names) in values.items()}
-        )
+        weightless = {column: names for column, (_, names) in values.items()}
+        source = replace(source, weightless=weightless, clustered=bool(clustered))
         if not unscored or ((labelled or is_raw) and unscored < rows):
             return source
         # With no label to go by, an unscored row is taken to be like the average scored one.
@@ -361,7 +361,8 @@ def _survey(classes: Names, features: Features, sample: Sample) -> tuple[Any, ..
     sums = np.array([[np.abs(column).sum(), column.min(initial=0) < 0] for column in columns])
     labelled = sample.labels is not None or bool(sample.outcomes)
     unscored = 0 if sample.unscored is None else int(sample.unscored.sum())
-    return len(sample), labelled, features.truth(sample).mass(1), sums, [seen], unscored, sample.raw
+    mass, clustered = features.truth(sample).mass(1), sample.clusters is not None
+    return len(sample), labelled, mass, sums, [seen], unscored, sample.raw, clustered
 
 
 def _weighed(coded: Coded, weights: Array | None) -> dict[Hashable, bool]:
