@@ -169,7 +169,9 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             scores = scores_of(self.estimator_, X, self.classes_)
         else:
             routed = self._routed(fit_params, sample_weight=weights, groups=groups, amounts=amounts)
-            rows, scores = self._fit_classifier(X, y, *routed, guaranteed=bool(goal.guarantee))
+            rows, scores = self._fit_classifier(X, y, *routed, goal)
+            if self._folds_need_groups():
+                columns["cluster"] = routed[1]["groups"]
             columns = {name: _on_rows(column, rows, len(y)) for name, column in columns.items()}
         self.solution_ = solve(
             self._problem(scores, columns),
@@ -257,16 +259,20 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return for_fit, for_split
 
     def _fit_classifier(
-        self, X: Any, y: Array, params: Params, split_params: Params, guaranteed: bool
+        self, X: Any, y: Array, params: Params, split_params: Params, goal: Goal
     ) -> tuple[Array, Array]:
-        """Set ``estimator_``, and return the rows that were held out with their scores."""
+        """Set ``estimator_``, and return the rows that were held out with their scores.
+
+        A model that is fitted again on all the rows scores on another scale, which would move what
+        the limits count. So under limits, a model that scored held-out rows is kept.
+        """
         self.classes_ = np.unique(y)
-        if not guaranteed:
-            self.estimator_ = clone(self.estimator).fit(X, y, **params)
-        splits = self._splits(X, y, split_params, guaranteed)
+        splits = self._splits(X, y, split_params, just_one=bool(goal.guarantee))
         rows, scores, last = held_out_scores(self.estimator, X, y, splits, params)
-        if guaranteed:
+        if goal.limits or goal.guarantee:
             self.estimator_, self._trained_on = last, splits[-1][0]
+        else:
+            self.estimator_ = clone(self.estimator).fit(X, y, **params)
         return rows, scores
 
     def _splits(self, X: Any, y: Array, params: Params, just_one: bool) -> list[Split]:

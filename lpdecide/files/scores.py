@@ -44,8 +44,9 @@ def read_scores(
     """A problem from a file with a column of probabilities for each class.
 
     ``path`` is a text, JSON Lines, xlsx or Parquet file, or a folder or glob of Parquet files.
-    ``label``, ``group``, ``weight``, ``count``, ``cluster`` and ``raw`` name columns. A column called ``label``
-    is used unless ``ignore_labels`` is set. The rest is as for `Problem.from_scores`.
+    ``label``, ``group``, ``weight``, ``count``, ``cluster`` and ``raw`` name columns. A column
+    called ``label`` is used unless ``ignore_labels`` is set. The rest is as for
+    `Problem.from_scores`.
     """
     others = [name for name in (group, weight, count, cluster) if name]
     expected = [label or "label", *others, *filter(None, (predicted, certainty))]

@@ -12,7 +12,7 @@ from lpdecide.model.features import Features
 from lpdecide.model.problem import Problem
 from lpdecide.model.profile import some_rows
 from lpdecide.model.sample import Sample
-from lpdecide.util.arrays import Array
+from lpdecide.util.arrays import Array, one_hot
 
 FOLDS = 5
 MOST_HELD_ROWS = 2_000_000
@@ -48,6 +48,8 @@ def fingerprints(problem: Problem, sample: Sample) -> Array:
     columns += [
         np.ones(len(sample)) if sample.weights is None else sample.weights / counts_of(sample)
     ]
+    if sample.clusters is not None:  # As many of its bits as a float holds.
+        columns.insert(0, sample.clusters >> 11)
     x = np.column_stack([sample.scores, *columns]).astype(float)
     return Block(x, x[:, -1], features.stratum(sample)).fingerprints()
 
@@ -74,7 +76,12 @@ def fold_shares(problem: Problem, ordered: Sample) -> Array:
     """The part of each row that lies in each fold: (folds, rows).
 
     Each class of each stratum is spread evenly, and a row that stands for many is shared out.
+    A cluster lies in one fold.
     """
+    if ordered.clusters is not None:
+        ids, cluster = np.unique(ordered.clusters, return_inverse=True)
+        fold = generator_of(problem, ordered).permutation(len(ids)) % FOLDS
+        return one_hot(fold[cluster], FOLDS)
     random, features, counts = generator_of(problem, ordered), problem.features, counts_of(ordered)
     cell = features.truth(ordered).strata * features.classes
     cell = cell if ordered.labels is None else cell + ordered.labels

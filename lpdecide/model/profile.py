@@ -107,18 +107,25 @@ class Profile(ReadOnly):
         counts = np.column_stack([np.bincount(cell, x * truth.weight, cells) for x in truth.x.T])
         return Profile(edges, (counts * sample.rows_per_weight).round(6))
 
-    def compared(self, weights: Array, squares: float) -> Shift:
-        """With new rows, given as `counted` gives them."""
+    def compared(self, weights: Array, squares: float, stated: Array | None = None) -> Shift:
+        """With new rows, given as `counted` gives them.
+
+        With a ``stated`` prior, the new rows are expected to follow it, and not the fitted rows.
+        """
         from scipy.stats import chi2, norm
 
         rows, old_rows = weights.sum() ** 2 / squares, self.counts.sum()
         kept = self.counts.any(axis=1) | (weights > 0)
         counts, new = self.counts[kept], weights[kept] / weights.sum()
-        old = counts.sum(axis=1) / old_rows
-        pooled = (rows * new + old_rows * old) / (rows + old_rows)
-        statistic = ((new - old) ** 2 / pooled).sum() / (1 / rows + 1 / old_rows)
+        sizes = counts.sum(axis=0)
+        before = sizes / old_rows if stated is None else stated
+        row_weight = before / np.where(sizes > 0, sizes, np.inf)
+        # The fitted rows tell at least as much as this many, all as heavy as the heaviest.
+        old, equal_rows = counts @ row_weight, 1 / row_weight.max()
+        pooled = np.maximum((rows * new + equal_rows * old) / (rows + equal_rows), tol.TINY)
+        statistic = ((new - old) ** 2 / pooled).sum() / (1 / rows + 1 / equal_rows)
         shifted = len(new) > 1 and bool(chi2.sf(statistic, len(new) - 1) < _LEVEL / 2)
-        distance, sizes = float(np.abs(new - old).sum() / 2), counts.sum(axis=0)
+        distance = float(np.abs(new - old).sum() / 2)
         likelihood = counts[:, sizes > 0] / sizes[sizes > 0]
         prior = most_likely_prior(likelihood, new, sizes[sizes > 0] / old_rows)
         if prior is None:
@@ -134,8 +141,8 @@ class Profile(ReadOnly):
         found = np.zeros((2, len(sizes)))
         found[:, sizes > 0] = prior, np.sqrt(np.diag(covariance).clip(0))
         # A test of the prior alone sees a move in it long before a test of every cell does.
-        before = sizes / old_rows
-        noise = np.sqrt(found[1] ** 2 + before * (1 - before) / old_rows)
+        sampled = before * (1 - before) / old_rows if stated is None else 0
+        noise = np.sqrt(found[1] ** 2 + sampled)
         moved = np.abs(found[0] - before) > norm.isf(_LEVEL / 4 / (len(sizes) - 1)) * noise
         return Shift(shifted or bool(moved.any()), distance, *found, fits)  # type: ignore[call-arg]
 

@@ -45,7 +45,7 @@ class Drift:
         has_scores = hasattr(rule.reader, "raw") and not rule.spec.inputs.raw
         if fitted is None:
             return Drift(rule, None, "scores" if has_scores else "none")
-        shift = fitted.profile.compared(*cells)
+        shift = fitted.profile.compared(*cells, stated=rule.spec.prior)
         if not (fitted.labelled or shift.shifted):
             return Drift(rule, shift, "scores")
         if shift.prior is not None and set(features.factors) <= set(rule.spec.features.factors):
@@ -103,7 +103,8 @@ class Drift:
         assert shift.errors is not None
         assert self.rule.fitted is not None
         sizes = self.rule.fitted.profile.counts.sum(axis=0)
-        before = sizes / sizes.sum()
+        stated = self.rule.spec.prior
+        before = sizes / sizes.sum() if stated is None else stated
         moved = np.sort(np.argsort(-np.abs(shift.prior - before), kind="stable")[:_MOST_CLASSES])
         parts = [
             f"{shown(self.rule.classes[at])} {100 * shift.prior[at]:.1f}% "

@@ -6,15 +6,20 @@ of the sum, because the sample is apt to lack them. So, after Fay and Feuer, eac
 more row of the largest size u that could push it that way, and for the skew that it brings:
 
     margin = u + z sqrt(v + u^2) + (z^2 - 1) u / 3.
+
+Where the rows come in clusters, v and u are the larger of the rows' and the clusters' own, and a
+share's exact interval is taken on its effective number of rows (Korn and Graubard).
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
 from lpdecide.core.priors import worst_prior
 from lpdecide.model.features import Features
@@ -23,6 +28,7 @@ from lpdecide.model.objectives import conditional_payoff, judged_by_class, prior
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, measure_value, quotients_of
 from lpdecide.model.sample import Sample
+from lpdecide.results.clusters import ClusterTallies, sandwich
 from lpdecide.util.arrays import Array, ReadOnly, slices
 
 Interval = tuple[float, float]
@@ -60,6 +66,11 @@ def margins(variance: Array, reach: Array, tail: float) -> Array:
     return np.array([-sizes[0], sizes[1]])
 
 
+def _larger(one: tuple[Array, Array], two: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Of two pairs of v and u."""
+    return np.maximum(one[0], two[0]), np.maximum(one[1], two[1])
+
+
 def influence(problem: Problem, goal: Goal, tally: Array) -> Array | None:
     """The table whose sum over the rows is, to first order, the objective's sampling error.
 
@@ -95,10 +106,12 @@ class Moments(ReadOnly):
 
     ``second`` sums the products of two terms: (strata, terms, terms, classes, actions).
     ``ends`` has the least and the largest of each term under each action: (2, terms, actions).
+    ``clusters`` is there if the rows come in clusters.
     """
 
     second: Array
     ends: Array
+    clusters: ClusterTallies | None = None
 
     @staticmethod
     def of(features: Features, sample: Sample, truth: Block, shares: Array) -> Moments:
@@ -117,11 +130,15 @@ class Moments(ReadOnly):
         taken = ((factors * size)[:, share > 0] for share in shares)
         ends = [(x.min(axis=1, initial=np.inf), x.max(axis=1, initial=-np.inf)) for x in taken]
         shape = features.strata, count, count, classes, len(shares)
-        return Moments(second.reshape(shape), np.transpose(ends, (1, 2, 0)))
+        clusters = None
+        if sample.clusters is not None:
+            clusters = ClusterTallies.of(sample.clusters, truth, shares, features.strata)
+        return Moments(second.reshape(shape), np.transpose(ends, (1, 2, 0)), clusters)
 
     def __add__(self, other: Moments) -> Moments:
         ends = np.minimum(self.ends[0], other.ends[0]), np.maximum(self.ends[1], other.ends[1])
-        return Moments(self.second + other.second, np.array(ends))
+        clusters = self.clusters and other.clusters and self.clusters + other.clusters
+        return Moments(self.second + other.second, np.array(ends), clusters)
 
     def noise(self, table: Array, strata: Array | slice = slice(None)) -> tuple[Array, Array]:
         """For the sum of a table over the rows: v (strata, classes), and u (2, strata, classes)."""
@@ -138,6 +155,12 @@ class Moments(ReadOnly):
         values, bottom = quotient.by_group(tally), quotient.denominators(tally)
         if (one_row := self._equal_rows(quotient)) is not None:
             trials = bottom / one_row
+            if self.clusters is not None:
+                of_rows = np.nan_to_num(values * (1 - values)) * bottom * one_row
+                of_clusters, rows = self._cluster_noise(quotient, values)[0], self._rows(quotient)
+                # With no event, or no other, the clusters could be as alike as they are large.
+                effect = np.where(of_rows > 0, of_clusters / np.maximum(of_rows, tol.TINY), rows)
+                trials = trials / np.maximum(effect, 1)
             events = np.clip(np.nan_to_num(values), 0, 1) * trials
             return np.where(bottom > 0, binomial_bounds(events, trials, tail), np.nan)
         groups, rate = quotient.group, np.nan_to_num(values)
@@ -149,10 +172,41 @@ class Moments(ReadOnly):
             variance += rate**2 * (squares.sum() - np.bincount(groups, squares[quotient.strata]))
         reach = np.zeros((len(values), 2))
         np.maximum.at(reach, groups, reaches.max(axis=2).T)
-        ends = values + margins(variance, reach.T, tail) / np.where(bottom > 0, bottom, np.nan)
+        reach = reach.T
+        if self.clusters is not None:
+            variance, reach = _larger((variance, reach), self._cluster_noise(quotient, values))
+        ends = values + margins(variance, reach, tail) / np.where(bottom > 0, bottom, np.nan)
         if quotient.measure.base.is_rate:
             return ends.clip(0, 1)
         return ends if quotient.signed or quotient.numerator.min() < 0 else ends.clip(0)
+
+    def _cluster_sums(self, quotient: Quotient, table: Array) -> Any:
+        """Each cluster's sum of a table in each of the measure's groups: (clusters, groups)."""
+        assert self.clusters is not None
+        group = np.zeros((self.clusters.shape[0], 1, 1), np.intp)
+        group[quotient.strata, 0, 0] = quotient.group
+        return self.clusters.sums(quotient.spread(table), group, len(quotient.names))
+
+    def _cluster_noise(self, quotient: Quotient, values: Array) -> tuple[Array, Array]:
+        assert self.clusters is not None
+        top, rate = self._cluster_sums(quotient, quotient.numerator), np.nan_to_num(values)
+        if quotient.is_total:  # Every row counts in each group's denominator.
+            return sandwich(top - self.clusters.sums(quotient.denominator, 0, 1).toarray() * rate)
+        return sandwich(top - self._cluster_sums(quotient, quotient.denominator) * rate)
+
+    def _rows(self, quotient: Quotient) -> Array:
+        """For equal rows: the size of the cluster that a row lies in, on average in each group."""
+        sizes = self._cluster_sums(quotient, quotient.denominator) / self._equal_rows(quotient)
+        return sizes.power(2).sum(axis=0) / np.maximum(sizes.sum(axis=0), tol.TINY)
+
+    def _total_noise(self, table: Array) -> tuple[Array, Array]:
+        """v and u (2,) for the sum of a table over all the rows."""
+        variance, reach = self.noise(table)
+        noise = variance.sum(), reach.max(axis=(1, 2))
+        if self.clusters is None:
+            return noise
+        variance, reach = sandwich(self.clusters.sums(table, 0, 1))
+        return _larger(noise, (variance[0], reach[:, 0]))
 
     def _equal_rows(self, quotient: Quotient) -> float | None:
         """What one row adds to the denominator, if the measure is a share of equal rows."""
@@ -181,26 +235,27 @@ class Moments(ReadOnly):
             return self.of_measure(Quotient.of(problem, measure), tally)
         table = influence(problem, goal, tally)
         assert table is not None
-        variance, reach = self.noise(table)
-        ends = margins(variance.sum(), reach.max(axis=(1, 2)), TAIL)
+        ends = margins(*self._total_noise(table), TAIL)
         low, high = (ends + (measure_value(problem, measure, tally) or 0)).clip(0, 1)
         return float(low), float(high)
 
     def _of_payoff(self, problem: Problem, goal: Goal, tally: Array) -> Interval:
         means, classes = conditional_payoff(problem, tally), problem.features.classes
-        centred = _centred(problem, goal, tally)
-        variance, reach = self.noise(problem.features.weighted(centred, problem.per_class))
-        variance, reach = variance.sum(axis=0), reach.max(axis=1)
+        table = problem.features.weighted(_centred(problem, goal, tally), problem.per_class)
         if goal.objective.is_worst_case:
+            variance, reach = self.noise(table)
+            noise = variance.sum(axis=0), reach.max(axis=1)
+            if self.clusters is not None:
+                of_class = np.arange(len(table))[:, None] % classes
+                noise = _larger(noise, sandwich(self.clusters.sums(table, of_class, classes)))
             sign, bounds = -goal.objective.sign(problem), prior_bounds(problem, goal)
-            ends = judged_by_class(problem, goal, tally) + margins(variance, reach, TAIL / classes)
+            ends = judged_by_class(problem, goal, tally) + margins(*noise, TAIL / classes)
             low, high = (worst_prior(sign * end, bounds) @ end for end in ends)
         else:
             prior = problem.prior
             assert prior is not None
-            low, high = prior @ means + margins(
-                prior**2 @ variance, (prior * reach).max(axis=1), TAIL
-            )
+            noise = self._total_noise(problem.features.weighted(table, prior))
+            low, high = prior @ means + margins(*noise, TAIL)
         if not (problem.payoff.factors or goal.objective.is_worst_case):
             low, high = np.clip([low, high], problem.table.min(), problem.table.max())
         return float(low), float(high)

@@ -10,7 +10,7 @@ from lpdecide.model.problem import Problem
 from lpdecide.util.text import joined, match_name, shown
 
 _MOST_NAMES = 4
-_ROLES = {"weight": "the weight", "count": "the count", "group": "the group"}
+_ROLES = ("weight", "count", "group", "cluster")
 
 
 def reading_fields(problem: Problem) -> dict[str, Any] | None:
@@ -41,7 +41,7 @@ def reading_sentence(problem: Problem) -> str:
     source = problem.source
     parts = [*_scores(problem, source), *_truth(problem, source)] if problem.classes else []
     parts += [] if problem.classes else _values(problem)
-    parts += [f"{_ROLES[r]} from {shown(t)}" for r, t in source.titles.items() if r in _ROLES]
+    parts += [f"the {r} from {shown(t)}" for r, t in source.titles.items() if r in _ROLES]
     rows = f"{source.rows_given:,} row{'s' * (source.rows_given != 1)}"
     return f"Read {rows}: {', '.join(parts)}." if parts else f"Read {rows}."
 

@@ -20,6 +20,7 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
+from lpdecide.results.clusters import sandwich
 from lpdecide.results.intervals import TAIL, Interval, influence, margins
 from lpdecide.rules.baseline import Shares, shares_on
 from lpdecide.util.arrays import Array
@@ -96,18 +97,27 @@ def _paired(
     tables = [table for tally in tallies if (table := influence(problem, goal, tally)) is not None]
     if len(tables) < 2:
         return None
-    variance, largest = _total(problem, partial(_noise, problem.features, shares, tables))
+    variance, largest, parts = _total(problem, partial(_noise, problem.features, shares, tables))
+    if parts:
+        ids, differences = map(np.concatenate, zip(*parts, strict=True))
+        sums = np.bincount(np.unique(ids, return_inverse=True)[1], differences)
+        of_clusters, reach = sandwich(sums[:, None])
+        variance, largest = max(variance, of_clusters[0]), [*largest, reach.max()]
     return margins(variance, np.full(2, max(largest)), TAIL)
 
 
 def _noise(
     features: Features, shares: tuple[Shares, Shares], tables: list[Array], sample: Sample
-) -> tuple[float, list[float]]:
-    """The sum of the squared differences, and the largest that one observation makes."""
+) -> tuple[float, list[float], list[tuple[Array, Array]]]:
+    """The sum of the squared differences, and the largest that one observation makes.
+
+    Rows in clusters also give each one's cluster and difference.
+    """
     truth, counts = features.truth(sample), 1 if sample.counts is None else sample.counts
     ours, theirs = (
         (truth.costs(table) * shares_of(sample)).sum(axis=0)
         for table, shares_of in zip(tables, shares, strict=True)
     )
     each = (ours - theirs) * truth.weight / counts
-    return float((counts * each**2).sum()), [float(np.abs(each).max())]
+    parts = [] if sample.clusters is None else [(sample.clusters, counts * each)]
+    return float((counts * each**2).sum()), [float(np.abs(each).max())], parts
