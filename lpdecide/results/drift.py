@@ -45,7 +45,7 @@ class Drift:
         has_scores = rule.reader.reads_scores and not rule.spec.inputs.raw
         if fitted is None:
             return Drift(rule, None, "scores" if has_scores else "none")
-        shift = fitted.profile.compared(*cells, stated=rule.spec.prior)
+        shift = fitted.profile.compared(cells[0], cells[1], rule.spec.prior)
         if not (fitted.labelled or shift.shifted):
             return Drift(rule, shift, "scores")
         if shift.prior is not None and set(features.factors) <= set(rule.spec.features.factors):
