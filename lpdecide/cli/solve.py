@@ -32,6 +32,7 @@ def solve(
     certainty: str | None = None,
     raw: tuple[str, ...] = (),
     group: str | None = None,
+    cluster: str | None = None,
     missing: str | None = None,
     loss: Path | None = None,
     objective: str | None = None,
@@ -70,6 +71,8 @@ def solve(
         A score column that holds any numbers, such as a bureau score.
     group
         The column that a gap or ratio compares.
+    cluster
+        A column, such as a customer, whose rows with one value are not independent.
     missing
         The action for a row that has no score.
     loss
@@ -139,6 +142,7 @@ def solve(
         "certainty": certainty,
         "raw": list(raw),
         "group": group,
+        "cluster": cluster,
         "missing": missing,
     }
     # The options as they were typed, to repeat in a command that an error offers.
@@ -151,6 +155,7 @@ def solve(
         "certainty": certainty,
         "raw": raw,
         "group": group,
+        "cluster": cluster,
         "missing": missing,
         "loss": loss,
         "objective": objective,

@@ -267,12 +267,13 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         the limits count. So under limits, a model that scored held-out rows is kept.
         """
         self.classes_ = np.unique(y)
+        keeps_a_fold = bool(goal.limits or goal.guarantee)
+        if not keeps_a_fold:
+            self.estimator_ = clone(self.estimator).fit(X, y, **params)
         splits = self._splits(X, y, split_params, just_one=bool(goal.guarantee))
         rows, scores, last = held_out_scores(self.estimator, X, y, splits, params)
-        if goal.limits or goal.guarantee:
+        if keeps_a_fold:
             self.estimator_, self._trained_on = last, splits[-1][0]
-        else:
-            self.estimator_ = clone(self.estimator).fit(X, y, **params)
         return rows, scores
 
     def _splits(self, X: Any, y: Array, params: Params, just_one: bool) -> list[Split]:

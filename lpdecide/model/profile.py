@@ -133,7 +133,8 @@ class Profile(ReadOnly):
         # Both samples are noisy. Weighted least squares gives the errors and the test of fit.
         expected = likelihood @ prior
         variance = np.maximum(expected, new) / rows + likelihood @ (prior**2 / sizes[sizes > 0])
-        variance += 1 / old_rows**2
+        # A cell that no fitted row fell into may still hold about one of the heaviest.
+        variance += 1 / equal_rows**2
         inverse = np.linalg.pinv(likelihood.T @ (likelihood / variance[:, None]))
         covariance = inverse - np.outer(inverse.sum(axis=1), inverse.sum(axis=0)) / inverse.sum()
         freedom, misfit = len(new) - len(prior), ((new - expected) ** 2 / variance).sum()

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +19,6 @@ from lpdecide.rules.cutoffs import Scale
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array, slices
 
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
-
 # Each round of the search tries this many points, and 16 rounds tell any two floats apart.
 _SECTIONS = 16
 # Rounding makes a rule flicker on the floats next to a cut, so the search skips this many.
@@ -30,15 +26,19 @@ _FLICKER = 4096
 
 
 def searched_steps(
-    rule: RuleParts, scale: Scale, strata: Sequence[int], amounts: Sequence[float]
+    spec: RuleSpec,
+    decide: Callable[[Sample], Array],
+    scale: Scale,
+    strata: Sequence[int],
+    amounts: Sequence[float],
 ) -> list[Steps]:
     """As `Form.steps_along`. Each stratum, with its amount, is one *lane* of the search."""
     lane_strata = np.asarray(strata, np.intp)
     lane_amounts = np.asarray(amounts, float) if len(amounts) else np.zeros(len(strata))
 
     def shares(run: slice, lanes: Array, points: Array) -> Array:
-        rows = _rows(rule.spec, scale, lane_strata[run][lanes], points, lane_amounts[run][lanes])
-        return rule.shares(rows).T
+        rows = _rows(spec, scale, lane_strata[run][lanes], points, lane_amounts[run][lanes])
+        return decide(rows).T
 
     found = []
     for run in slices(len(strata), _SECTIONS * len(rule.actions)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,10 @@ from lpdecide import tolerances as tol
 from lpdecide.core.steps import Steps
 from lpdecide.rules import words
 from lpdecide.rules.cutoffs import Scale
+from lpdecide.rules.view import RuleView
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 from lpdecide.util.text import cut_off, figure, shown
-
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
 
 # With more strata than this, each gets one line.
 _MOST_SPREAD_OUT = 3
@@ -83,7 +81,7 @@ def _spans(
     return [f"{where}: {words.mix(shares, actions)}" for where, shares in found]
 
 
-def lines(rule: RuleParts, scale: Scale, most: int) -> list[str]:
+def lines(rule: RuleView, scale: Scale, most: int) -> list[str]:
     """For a rule that reads no other number."""
     spec, title = rule.spec, shown(scale.title)
     each = rule.form.steps_along(rule, scale, range(min(spec.shape[0], most + 1)))
@@ -109,7 +107,7 @@ def lines(rule: RuleParts, scale: Scale, most: int) -> list[str]:
     return [*found, f"a value exactly on a cut-off counts as {side} it"] if sides else found
 
 
-def at_amounts(rule: RuleParts, scale: Scale, amounts: Sequence[float], most: int) -> list[str]:
+def at_amounts(rule: RuleView, scale: Scale, amounts: Sequence[float], most: int) -> list[str]:
     """For a rule whose cut-offs move with one more column: where they are at these values of it."""
     spec, name = rule.spec, shown(rule.spec.features.amounts[0])
     strata = range(min(spec.shape[0], most))

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from lpdecide.rules.view import RuleView
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import MAX_MAGNITUDE
 from lpdecide.util.text import match_name
-
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
-    from lpdecide.rules.readers import ScoreReader
 
 # A class with less than this share of the rows is the rarer one.
 _RARE = 0.4
@@ -31,7 +28,7 @@ class Scale:
         return (0.0, 1.0) if self.kind in ("first", "second") else (-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
 
-def scale_of(rule: RuleParts, reader: ScoreReader) -> Scale | None:
+def scale_of(rule: RuleView, reader: Any) -> Scale | None:
     """The one score or value that the reader gives a row, if there is just one."""
     spec, features = rule.spec, rule.spec.features
     if features.blind.axes:
@@ -55,13 +52,13 @@ def scale_of(rule: RuleParts, reader: ScoreReader) -> Scale | None:
     return Scale(first, "first") if first and is_first else Scale(str(second), "second")
 
 
-def is_only_cutoffs(rule: RuleParts, scale: Scale) -> bool:
+def is_only_cutoffs(rule: RuleView, scale: Scale) -> bool:
     """Whether the cut-offs are the whole rule."""
     has_amounts = scale.kind != "value" and rule.spec.features.factors
     return not (has_amounts or rule.form.listed_rows)
 
 
-def as_fields(rule: RuleParts) -> dict[Any, Any] | None:
+def as_fields(rule: RuleView) -> dict[Any, Any] | None:
     """``{score, cuts, actions}`` as a baseline takes them; for each group, where they differ."""
     if (scale := rule.scale) is None or not is_only_cutoffs(rule, scale):
         return None

@@ -24,14 +24,14 @@ from lpdecide.rules.lowering.row import LoweredRow
 from lpdecide.rules.readers import Reader, refuse_score_columns
 from lpdecide.rules.spec import RuleSpec, same_names
 from lpdecide.rules.stored import Fields
+from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import MAX_MAGNITUDE, Names
 from lpdecide.util.text import listing, match_name
 
 if TYPE_CHECKING:
-    from lpdecide.rules.forms import Form, Mixture
-    from lpdecide.rules.parts import RuleParts
+    from lpdecide.rules.forms import Form
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,13 +168,13 @@ class NumberReader(Reader):
         is_whole = [ex.op("==", point, ex.op("round", point))] if self.kind == "counts" else []
         return LoweredRow(definitions, point, [ex.IsNumber("measurement"), *is_whole])
 
-    def lines(self, rule: RuleParts, most: int) -> list[str]:
+    def lines(self, rule: RuleView, most: int) -> list[str]:
         return density_words.lines(rule)
 
-    def table(self, rule: RuleParts) -> notebook.Columns:
+    def table(self, rule: RuleView) -> notebook.Columns:
         return density_words.columns(rule)
 
-    def estimates(self, form: Mixture, truth: Normals) -> Array:
+    def estimates(self, form: Any, truth: Normals) -> Array:
         """Independent estimates of the tally on these densities: (repeats, classes, actions)."""
         if truth is self.source:
             return truth.integrate(lambda _, weights: form.argmin.shares(_unweighted(weights)))

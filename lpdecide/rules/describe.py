@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from lpdecide.rules import formula, words
+from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
 from lpdecide.util.text import shown
-
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
 
 MOST_GROUPS = 40
 
 
-def lines(rule: RuleParts, most: int = MOST_GROUPS) -> list[str]:
+def lines(rule: RuleView, most: int = MOST_GROUPS) -> list[str]:
     """The rule in words. Cut-offs take at most ``most`` lines."""
     found, missing = rule.reader.lines(rule, most), rule.spec.inputs.missing
     return found if missing is None else [*found, f"with no score: {shown(missing)}"]
 
 
-def priced_table(rule: RuleParts) -> notebook.Columns:
+def priced_table(rule: RuleView) -> notebook.Columns:
     """Each action's priced loss per feature, in each stratum."""
     spec = rule.spec
     names = formula.terms(spec, rule.reader.recalibrates)

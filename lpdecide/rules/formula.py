@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +13,9 @@ from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.rules import words
 from lpdecide.rules.calibration import Calibration, Input, Logits
 from lpdecide.rules.spec import RuleSpec
+from lpdecide.rules.view import RuleView
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import match_name, printable, shown
-
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
 
 # A formula with more numbers than this is of no use to a reader.
 MOST_NUMBERS = 250
@@ -111,7 +108,7 @@ def size_of(argmin: Argmin) -> int:
     return sum(int(np.count_nonzero(level.loss)) for level in _deciding(argmin))
 
 
-def of_argmin(rule: RuleParts, argmin: Argmin, calibrated: bool) -> list[str]:
+def of_argmin(rule: RuleView, argmin: Argmin, calibrated: bool) -> list[str]:
     spec, found = rule.spec, []
     is_gain = not spec.payoff.is_loss
     for number, level in enumerate(_deciding(argmin)):
@@ -129,7 +126,7 @@ def of_argmin(rule: RuleParts, argmin: Argmin, calibrated: bool) -> list[str]:
     return found + _ties(spec, argmin)
 
 
-def _in_payoff_units(rule: RuleParts, loss: Array, calibrated: bool) -> tuple[Array, list[str]]:
+def _in_payoff_units(rule: RuleView, loss: Array, calibrated: bool) -> tuple[Array, list[str]]:
     """A table that makes the same choices, as the objective plus each price; and what each is."""
     spec, word = rule.spec, rule.spec.payoff.word
     (_, first), *prices = rule.charges or [("", loss)]

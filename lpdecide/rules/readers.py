@@ -27,6 +27,7 @@ from lpdecide.rules.lowering.expression import PositionIn
 from lpdecide.rules.lowering.row import LoweredRow, ScoreRow
 from lpdecide.rules.spec import RuleSpec, same_names
 from lpdecide.rules.stored import Fields
+from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, ReadOnly, rows_by_value
 from lpdecide.util.tables import Names
@@ -34,7 +35,6 @@ from lpdecide.util.text import listing
 
 if TYPE_CHECKING:
     from lpdecide.rules.forms import Form
-    from lpdecide.rules.parts import RuleParts
 
 
 class Reader(ReadOnly, ABC):
@@ -117,7 +117,7 @@ class Reader(ReadOnly, ABC):
     ) -> LoweredRow:
         """One row as expressions. ``columns`` may name the score column of each class."""
 
-    def scale(self, rule: RuleParts) -> Scale | None:
+    def scale(self, rule: RuleView) -> Scale | None:
         """The one score or value that it gives a row, if there is just one."""
         return None
 
@@ -125,10 +125,10 @@ class Reader(ReadOnly, ABC):
         """The ``kind`` of the rule file, and the fields of that kind."""
         return form.written(spec, self)
 
-    def lines(self, rule: RuleParts, most: int) -> list[str]:
+    def lines(self, rule: RuleView, most: int) -> list[str]:
         return rule.form.lines(rule, most)
 
-    def table(self, rule: RuleParts) -> notebook.Columns:
+    def table(self, rule: RuleView) -> notebook.Columns:
         return rule.form.columns(rule)
 
 
@@ -321,7 +321,7 @@ class ScoreReader(Reader):
     def tally(self, form: Form, problem: Problem) -> Array:
         return tally_of(*self.on(form, problem), problem.features)
 
-    def scale(self, rule: RuleParts) -> Scale | None:
+    def scale(self, rule: RuleView) -> Scale | None:
         return scale_of(rule, self)
 
     def lowered(

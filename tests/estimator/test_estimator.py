@@ -258,3 +258,27 @@ def test_precomputed_distances_give_the_result_of_the_features(settings):
     model.fit(pairwise_distances(X[:400]), Y[:400])
     shares = model.probabilities(pairwise_distances(X[400:], X[:400]))
     assert (shares == plain.probabilities(X[400:])).all()
+
+
+def test_under_limits_the_model_that_predicts_is_one_that_was_counted():
+    """A strong penalty leaves the scores the more spread out, the more rows trained them."""
+
+    def drawn(rows, seed):
+        random = np.random.default_rng(seed)
+        y = (random.random(rows) < 0.25) * 1
+        return random.normal(y[:, None], 1, (rows, 5)) / 50, y
+
+    model = lpd.RuleClassifier(LogisticRegression(), "maximize recall(1)", "share(1) <= 10%", cv=2)
+    assert model.fit(*drawn(4_000, 0)).predict(drawn(20_000, 1)[0]).mean() == pytest.approx(
+        0.1, abs=0.02
+    )
+
+
+def test_a_group_splitters_groups_are_clusters():
+    X, y = make_classification(300, random_state=0)
+    model = lpd.RuleClassifier(LogisticRegression(), cv=GroupKFold(3))
+    widths = [
+        np.ptp(model.fit(X[rows], y[rows], groups=rows).solution_.held_out.interval)
+        for rows in (np.arange(300), np.arange(3_000) % 300)
+    ]
+    assert widths[1] == pytest.approx(widths[0], rel=0.2)

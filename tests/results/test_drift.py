@@ -209,3 +209,14 @@ def test_a_quantity_that_is_measured_only_with_a_weight_is_estimated():
     assert unlabelled.limits[0].value == pytest.approx(solution.limits[0].value)
     assert solution.quantities["spend"]["mean"] > 0
     assert "spend" not in solution.held_out.quantities
+
+
+def test_rows_from_the_stated_prior_are_not_called_shifted():
+    def shifted(prior, seed):
+        fitted = rows_of(2_000, 0.5, seed)
+        problem = lpd.Problem.from_scores(fitted, labels="label", prior={"bad": 0.02, "good": 0.98})
+        new = lpd.Problem.from_scores(rows_of(10_000, prior, seed + 100), problem.classes)
+        return lpd.evaluate(lpd.solve(problem).rule, new).drift.shift.shifted
+
+    assert not any(shifted(0.02, seed) for seed in range(10))
+    assert all(shifted(0.12, seed) for seed in range(10))

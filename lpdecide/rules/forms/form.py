@@ -12,14 +12,12 @@ from lpdecide.rules.lowering.expression import Expression
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.rules.stored import Fields
 from lpdecide.rules.undrawn import Sides, Tie
+from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, ReadOnly
 
 if TYPE_CHECKING:
     from lpdecide.rules.cutoffs import Scale
-    from lpdecide.rules.density_reader import NumberReader
-    from lpdecide.rules.parts import RuleParts
-    from lpdecide.rules.readers import ScoreReader
 
 
 class Form(ReadOnly, ABC):
@@ -38,18 +36,18 @@ class Form(ReadOnly, ABC):
         """The ``kind`` of its rule file, and the fields from which `rules.kinds` loads it."""
 
     @abstractmethod
-    def lines(self, rule: RuleParts, most: int) -> list[str]:
+    def lines(self, rule: RuleView, most: int) -> list[str]:
         """The rule in words. Cut-offs take at most ``most`` lines."""
 
     @abstractmethod
-    def columns(self, rule: RuleParts) -> notebook.Columns:
+    def columns(self, rule: RuleView) -> notebook.Columns:
         """The rule as a table."""
 
     @abstractmethod
-    def lowered(self, rule: RuleParts, row: Any) -> Expression:
+    def lowered(self, rule: RuleView, row: Any) -> Expression:
         """The action of one row, which comes as the `LoweredRow` of the rule's reader."""
 
-    def by_measurement(self, rule: RuleParts) -> dict[Hashable, dict[Hashable, float]] | None:
+    def by_measurement(self, rule: RuleView) -> dict[Hashable, dict[Hashable, float]] | None:
         """``{measurement: {action: probability}}``, if the form lists its measurements."""
         return None
 
@@ -65,7 +63,7 @@ class Form(ReadOnly, ABC):
         return False
 
     def steps_along(
-        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
+        self, rule: RuleView, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
     ) -> list[Steps]:
         """The cut-offs in each of these strata. A value on a cut goes with the interval above.
 
@@ -90,7 +88,7 @@ class Form(ReadOnly, ABC):
         """Those on which it draws, in the order of the rule file."""
         return []
 
-    def rows_on_ties(self, reader: ScoreReader, sample: Sample) -> Iterator[tuple[Tie, Array]]:
+    def rows_on_ties(self, reader: Any, sample: Sample) -> Iterator[tuple[Tie, Array]]:
         """Each of `ties` that some of these rows fall on, with their positions."""
         return iter(())
 
@@ -98,7 +96,7 @@ class Form(ReadOnly, ABC):
         """The form that takes these actions on its ties, in place of a draw."""
         return self
 
-    def widened(self, width: float, reader: ScoreReader, rows: Sample) -> Form:
+    def widened(self, width: float, reader: Any, rows: Sample) -> Form:
         """The form that decides alike within this share of each of these rows' scores."""
         return self
 
@@ -109,10 +107,10 @@ class Form(ReadOnly, ABC):
         """Its intervals, if it cuts one number in the same way for all rows."""
         return None
 
-    def written_on_densities(self, spec: RuleSpec, reader: NumberReader) -> tuple[str, Fields]:
+    def written_on_densities(self, spec: RuleSpec, reader: Any) -> tuple[str, Fields]:
         """As `written`, without the densities themselves."""
         raise NotImplementedError
 
-    def tally_on_densities(self, reader: NumberReader, truth: Any) -> Array:
+    def tally_on_densities(self, reader: Any, truth: Any) -> Array:
         """Its tally when measurements come from the densities ``truth``."""
         raise NotImplementedError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
@@ -16,12 +16,10 @@ from lpdecide.rules.lowering.row import LoweredRow
 from lpdecide.rules.readers import NameReader
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.rules.stored import Fields
+from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import shown
-
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,7 @@ class Lookup(Form):
         reader = NameReader(names, stored.array(fields["weights"], len(names), size))
         return reader, Lookup(stored.probabilities(fields["matrix"], len(names), actions))
 
-    def lines(self, rule: RuleParts, most: int) -> list[str]:
+    def lines(self, rule: RuleView, most: int) -> list[str]:
         reader, matrix = cast(NameReader, rule.reader), self.matrix
         if len(matrix) == 1:
             return [f"always: {words.mix(matrix[0], rule.actions)}"]
@@ -59,14 +57,14 @@ class Lookup(Form):
         ]
         return words.shortened(found, "--json", len(matrix))
 
-    def columns(self, rule: RuleParts) -> notebook.Columns:
+    def columns(self, rule: RuleView) -> notebook.Columns:
         return notebook.titled("measurement", rule.reader.known_names, rule.actions, self.matrix.T)
 
-    def by_measurement(self, rule: RuleParts) -> dict[Hashable, dict[Hashable, float]]:
+    def by_measurement(self, rule: RuleView) -> dict[Hashable, dict[Hashable, float]]:
         rows = zip(rule.reader.known_names, self.matrix.tolist(), strict=True)
         return {name: dict(zip(rule.actions, shares, strict=True)) for name, shares in rows}
 
-    def lowered(self, rule: RuleParts, row: LoweredRow) -> Expression:
+    def lowered(self, rule: RuleView, row: LoweredRow) -> Expression:
         row.definitions.reserve(len(self.matrix))
         actions = (choice.of_shares(row.definitions, shares) for shares in self.matrix)
         return Switch(row.point, tuple(enumerate(actions)))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -27,11 +28,9 @@ from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.rules.stored import Fields
 from lpdecide.rules.undrawn import Sides, Tie
+from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array
-
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
 
 # With more actions than this, cut-offs are slow to find and too many to read.
 _MOST_ACTIONS = 50
@@ -95,17 +94,17 @@ class Mixture(Form):
         argmin = argmin_fields.loaded(spec, fields)
         return reader, Mixture.single(argmin, calibrated=reader.calibration is not None)
 
-    def lines(self, rule: RuleParts, most: int) -> list[str]:
+    def lines(self, rule: RuleView, most: int) -> list[str]:
         found = mixture_words.lines(rule, self.components, self.weights, most)
         if count := self.listed_rows:
             rows = f"{count:,} row{'s' * (count > 1)}"
             found.append(f"except on {rows} that the saved rule lists, to meet the limits")
         return found
 
-    def columns(self, rule: RuleParts) -> notebook.Columns:
+    def columns(self, rule: RuleView) -> notebook.Columns:
         return describe.priced_table(rule)
 
-    def lowered(self, rule: RuleParts, row: ScoreRow) -> ex.Expression:
+    def lowered(self, rule: RuleView, row: ScoreRow) -> ex.Expression:
         if (cutoffs := self._as_cutoffs(rule)) is not None:
             return choice.of_strata(row, cutoffs)
         parts = [LoweredArgmin(part.argmin, row, part.calibrated) for part in self.components]
@@ -125,7 +124,7 @@ class Mixture(Form):
             mixed[at] = definitions.define(ex.added(terms))
         return choice.drawn(definitions, choice.normalised(definitions, mixed))
 
-    def _as_cutoffs(self, rule: RuleParts) -> list[Steps] | None:
+    def _as_cutoffs(self, rule: RuleView) -> list[Steps] | None:
         """Steps on a `LoweredRow`'s point in each stratum, if they decide every row alike."""
         scale = rule.scale
         if scale is None or not is_only_cutoffs(rule, scale):
@@ -139,10 +138,10 @@ class Mixture(Form):
         return len(spec.actions) <= _MOST_ACTIONS
 
     def steps_along(
-        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
+        self, rule: RuleView, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
     ) -> list[Steps]:
-        rule = replace(rule, form=self.without_exceptions())
-        return cutoff_search.searched_steps(rule, scale, strata, amounts)
+        shares = partial(rule.reader.shares, self.without_exceptions())
+        return cutoff_search.searched_steps(rule.spec, shares, scale, strata, amounts)
 
     @property
     def tie_width(self) -> float:

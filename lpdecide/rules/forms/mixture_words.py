@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
 from lpdecide.rules import cutoff_words, formula, words
 from lpdecide.rules.forms.component import Component
 from lpdecide.rules.readers import ScoreReader
+from lpdecide.rules.view import RuleView
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import percent, printable, shown
-
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
 
 _MOST_COMPONENTS = 4
 
 
-def lines(rule: RuleParts, components: Sequence[Component], chances: Array, most: int) -> list[str]:
+def lines(rule: RuleView, components: Sequence[Component], chances: Array, most: int) -> list[str]:
     scale, amounts = rule.scale, rule.spec.features.amounts
     if scale is not None and (scale.kind == "value" or not amounts):
         return cutoff_words.lines(rule, scale, most)
@@ -35,7 +33,7 @@ def lines(rule: RuleParts, components: Sequence[Component], chances: Array, most
     return [*table, "", f"at any {shown(amounts[0])}, {found[0]}", *found[1:]]
 
 
-def _of_mixture(rule: RuleParts, components: Sequence[Component], chances: Array) -> list[str]:
+def _of_mixture(rule: RuleView, components: Sequence[Component], chances: Array) -> list[str]:
     if len(components) == 1:
         return _of_component(rule, components[0])
     if len(components) > _MOST_COMPONENTS or len(chances) > words.MOST_LINES:
@@ -50,7 +48,7 @@ def _of_mixture(rule: RuleParts, components: Sequence[Component], chances: Array
     return found
 
 
-def _of_component(rule: RuleParts, part: Component) -> list[str]:
+def _of_component(rule: RuleView, part: Component) -> list[str]:
     spec, first = rule.spec, part.argmin.levels[0].loss
     if part.words:
         return [printable(part.words)]

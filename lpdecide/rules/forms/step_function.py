@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -23,12 +23,10 @@ from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.rules.stored import Fields
 from lpdecide.rules.undrawn import Sides, Tie
+from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, rows_by_value
 from lpdecide.util.text import cut_off, shown
-
-if TYPE_CHECKING:
-    from lpdecide.rules.parts import RuleParts
 
 # Cuts that are this near, as a share of the score, hold one score in either precision.
 _WIDENED_TIE = 1e-5
@@ -69,11 +67,11 @@ class StepFunction(Form):
             raise ValueError("the thresholds do not fit the groups and classes")
         return ScoreReader.of(spec, curves=curves), StepFunction(steps, "left")
 
-    def lines(self, rule: RuleParts, most: int) -> list[str]:
+    def lines(self, rule: RuleView, most: int) -> list[str]:
         assert rule.scale is not None
         return cutoff_words.lines(rule, rule.scale, most)
 
-    def columns(self, rule: RuleParts) -> notebook.Columns:
+    def columns(self, rule: RuleView) -> notebook.Columns:
         spec, scale = rule.spec, rule.scale
         if scale is None:
             return describe.priced_table(rule)
@@ -87,14 +85,14 @@ class StepFunction(Form):
         matrix = np.vstack([steps.matrix for steps in each])
         return notebook.titled(shown(scale.title), spans, spec.actions, matrix.T)
 
-    def lowered(self, rule: RuleParts, row: LoweredRow) -> Expression:
+    def lowered(self, rule: RuleView, row: LoweredRow) -> Expression:
         return choice.of_strata(row, [self._closed_below(steps) for steps in self.steps])
 
     def has_cutoffs(self, spec: RuleSpec) -> bool:
         return True
 
     def steps_along(
-        self, rule: RuleParts, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
+        self, rule: RuleView, scale: Scale, strata: Sequence[int], amounts: Sequence[float] = ()
     ) -> list[Steps]:
         if scale.kind == "first":
             is_alone = rule.spec.score_titles[1] is None

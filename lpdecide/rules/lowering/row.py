@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
 from itertools import product
 from math import prod, sqrt
-from typing import TYPE_CHECKING
+from typing import Any
 
 from lpdecide import tolerances as tol
 from lpdecide.rules.calibration import Calibration, Input, Logits
@@ -23,9 +23,6 @@ from lpdecide.rules.lowering.expression import (
     Value,
 )
 from lpdecide.util.text import match_name
-
-if TYPE_CHECKING:
-    from lpdecide.rules.readers import ScoreReader
 
 # Some targets stop at an underflow, so a probability that is not 0 is kept from getting smaller.
 _LEAST_PROBABILITY, _LEAST_EXPONENT = 1e-250, -570.0
@@ -59,9 +56,7 @@ class LoweredRow:
 class ScoreRow(LoweredRow):
     """``titles`` has the column of each score, or None for the one that two classes leave out."""
 
-    def __init__(
-        self, reader: ScoreReader, titles: Sequence[str | None], definitions: Definitions
-    ) -> None:
+    def __init__(self, reader: Any, titles: Sequence[str | None], definitions: Definitions) -> None:
         self.reader, self._titles = reader, titles
         self._axes, self._predicted = reader.features.visible.axes, reader.inputs.predicted
         self._positions = [PositionIn(a.column, tuple(a.values), a.others) for a in self._axes]
