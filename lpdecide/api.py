@@ -145,6 +145,7 @@ def _solution(found: Found, baseline: Evaluation | None) -> Solution:
         duals=None if answer.relaxed else answer.duals,
         baseline=baseline,
         notes=(*goal.remarks, *_prior_notes(problem), *answer.notes),
+        gaps=answer.gaps,
         follow_up=FollowUpSolver(problem, goal, answer),
         **more,
     )

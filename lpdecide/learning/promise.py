@@ -8,6 +8,7 @@ from functools import partial
 from lpdecide.learning.direction import refuse_reversed
 from lpdecide.learning.enough import require_rows
 from lpdecide.learning.fit import Learner
+from lpdecide.learning.gap_limits import holding_gaps
 from lpdecide.learning.guarantees.methods import guaranteed
 from lpdecide.learning.margins import cap_of, needs_truth
 from lpdecide.learning.priced import PricedRules
@@ -33,7 +34,7 @@ def with_promise(workspace: Workspace) -> Fit:
         else:
             if goal.confidence != FITTED:
                 require_rows(problem, goal)
-            answer = learner.fit(goal)
+            answer = holding_gaps(learner, goal)
         # The figures come from the finished rule, applied to the rows as users will apply it.
         tally = answer.rule.reader.tally(answer.rule.form, problem)
         notes = (*_promise(problem, goal), *answer.notes)
@@ -43,7 +44,8 @@ def with_promise(workspace: Workspace) -> Fit:
 
 
 def _refit(pick: Picker, problem: Problem, goal: Goal, start: Array | None) -> Answer:
-    return Learner(Workspace(problem, pick)).fit(goal, start)
+    # One round shows how much a fit flatters itself, which is all that the folds are for.
+    return holding_gaps(Learner(Workspace(problem, pick)), goal, start, rounds=1)
 
 
 def held_out(problem: Problem, goal: Goal, answer: Answer) -> Evaluation | None:

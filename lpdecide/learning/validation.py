@@ -66,7 +66,8 @@ def on_new_rows(
         goal = replace(goal, remarks=(remark,))
     fitted = evaluated(rule, problem, goal)
     tally = _possible(problem, fitted.tally + FOLDS * np.mean(changes, axis=0))
-    return Evaluation(problem.counted_as(problem.mass), goal, rule, tally, fitted.moments)
+    counted = problem.counted_as(problem.mass)
+    return Evaluation(counted, goal, rule, tally, fitted.moments, gaps=answer.gaps)
 
 
 def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> list[Array]:

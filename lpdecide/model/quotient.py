@@ -160,7 +160,13 @@ class Quotient:
     def by_group(self, tally: Array) -> Array:
         """The value in each group, which is NaN where its denominator is empty."""
         bottom = self.denominators(tally)
-        return self.sums(self.top, tally) / np.where(bottom > 0, bottom, np.nan)
+        return self.sums(self.top, tally) / np.where(bottom > 0, bottom, np.nan) + self.shifts
+
+    @property
+    def shifts(self) -> Array:
+        """`Parity.shifts`, or else zeros."""
+        shifts = self.measure.shifts if isinstance(self.measure, Parity) else ()
+        return np.array(shifts) if shifts else np.zeros(len(self.names))
 
     def value(self, tally: Array) -> float | None:
         """None where a denominator is empty. A group with no rows at all is left out."""

@@ -74,6 +74,7 @@ class Section:
     message: Sequence[str] = ()
     clash: Tabular | None = None
     remedies: Sequence[Remedy] = ()
+    warnings: Sequence[str] = ()
     decision: Sequence[str] = ()
     formula: Sequence[str] = ()
     working: Tabular | None = None
@@ -109,6 +110,7 @@ def _section(outcome: Outcome, with_plots: bool) -> Section:
     decision, formula = _decision(solution)
     return Section(
         message,
+        warnings=summary.gap_warnings(solution),
         decision=[*decision, *summary.restated(solution)],
         working=_working(solution),
         formula=formula,

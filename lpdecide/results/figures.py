@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any, Protocol
@@ -19,6 +19,7 @@ from lpdecide.model.quotient import Quotient, depends_on_class
 from lpdecide.model.ranges import at_worst_prior
 from lpdecide.results import breakdown, textbook
 from lpdecide.results.drift import Basis, Drift
+from lpdecide.results.expected_gap import ExpectedGap, GapCost
 from lpdecide.results.intervals import TAIL, Interval, Moments
 from lpdecide.results.saving import Saving, saving
 from lpdecide.results.working import Working
@@ -74,6 +75,7 @@ class Figures(ReadOnly):
     moments: Moments | None = None
     prices: tuple[float | None, ...] = ()
     drift: Drift | None = None
+    gaps: tuple[ExpectedGap, ...] = ()
 
     def basis(self, measure: Measure | None) -> Basis | None:
         """Where a figure comes from, if it needs labels and the rows have none."""
@@ -125,7 +127,16 @@ class Figures(ReadOnly):
                 wider = self.moments.of_measure(quotient, self.tally, TAIL / len(self.goal.limits))
             broken = not met and all(limit.slack(end) < 0 for end in wider or ())
             results.append(LimitResult(limit, value, met, price, interval, broken, bool(basis)))
+        for gap in self.gaps:
+            results[gap.position] = self._with_expected(results[gap.position], gap)
         return tuple(results)
+
+    def _with_expected(self, counted: LimitResult, gap: ExpectedGap) -> LimitResult:
+        """Chance widens a counted gap, so on new rows the expected one takes its place."""
+        if counted.value is None:
+            return counted
+        broken = not gap.held and all(gap.limit.slack(end) < 0 for end in gap.interval)
+        return replace(counted, value=gap.value, met=gap.held, interval=gap.interval, broken=broken)
 
     @cached_property
     def quantities(self) -> dict[str, dict[str, float | None]]:
@@ -301,6 +312,10 @@ class Solved(Figures):
     details: dict[str, Any] | None = None
     follow_up: FollowUp
 
+    def _with_expected(self, counted: LimitResult, gap: ExpectedGap) -> LimitResult:
+        """The count stands, but a limit that holds on new rows is met whatever the count is."""
+        return replace(counted, met=True, broken=False) if gap.held else counted
+
     @property
     def working_prior(self) -> Array | None:
         if self.worst_prior:
@@ -338,6 +353,20 @@ class Solved(Figures):
     @cached_property
     def value_without_limits(self) -> float | None:
         return self.follow_up.value_under(()) if self.goal.limits else self.value
+
+    @cached_property
+    def gap_costs(self) -> tuple[GapCost, ...]:
+        """For each parity limit that the rows cannot pin down, what holding it costs."""
+        loose = [gap for gap in self.gaps if gap.small_groups]
+        if not loose or self.value is None:
+            return ()
+        limits = list(self.goal.limits)
+        for gap in loose:
+            limits[gap.position] = gap.limit.at(gap.supported_bound)
+        sign, supported = self.goal.objective.sign(self.problem), None
+        if any(gap.supported_bound != gap.free_bound for gap in loose):
+            supported = self.follow_up.value_under(tuple(limits))
+        return tuple(GapCost.of(gap, sign, self.value, supported) for gap in loose)
 
     @cached_property
     def one_point_looser(self) -> dict[int, float]:

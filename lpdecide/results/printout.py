@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from lpdecide import tolerances as tol
 from lpdecide.model.ranges import is_ranged
 from lpdecide.results import summary, tabulation
 from lpdecide.results.elements import Tabular
@@ -37,6 +38,8 @@ def of_evaluation(result: Figures) -> list[str]:
 def of_solution(solution: Solved) -> list[str]:
     problem = solution.problem
     lines = reading_lines(problem)
+    if warnings := summary.gap_warnings(solution):
+        lines += [*shortened(warnings, "--json"), ""]
     lines += [*_part("Decision", [*solution.rule.describe(), *summary.restated(solution)]), ""]
     working = solution.shown_working
     if working is not None and (solution.goal.at or len(working.points) <= _MOST_WORKED):
@@ -91,12 +94,20 @@ def _limit_words(result: Figures, limit: LimitResult, price: str) -> str:
         words = "undefined, since no row counts towards it" + replace(statistic, unit="").qualifiers
     elif basis == "estimate":  # With no labels, neither a breach nor sampling error can be shown.
         words = f"at {replace(statistic, verdict='' if limit.met else 'beyond the bound')}"
+    elif _is_widened(result, limit):
+        words = f"at {statistic}, which includes the chance differences between groups"
     elif is_ranged(result.problem, result.goal, limit.limit):
         unit = f"{statistic.unit} under the prior that is worst for it".lstrip()
         words = f"at {replace(statistic, unit=unit)}"
     else:
         words = f"at {statistic}"
     return f"{words}; {price}" if price else words
+
+
+def _is_widened(result: Figures, limit: LimitResult) -> bool:
+    """Whether a gap that holds on new rows is beyond its bound as counted on the fitted ones."""
+    is_held = any(gap.held and gap.limit == limit.limit for gap in result.gaps)
+    return isinstance(result, Solved) and is_held and (limit.slack or 0) < -tol.LIMIT
 
 
 def _baseline(solution: Solved) -> list[str]:

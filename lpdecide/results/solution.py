@@ -40,6 +40,9 @@ class Solution(Solved, Evaluation):
         For ``deterministic``: the value when the rule may draw.
     held_out : Evaluation
         For labelled scores: cross-validated figures for new rows. It is computed when first read.
+    gap_costs : tuple of GapCost
+        For each `gap` or `ratio` limit that the rows cannot pin down: its ``cost``, the
+        ``small_groups``, and a ``free_bound``. It is computed when first read.
     one_point_looser : {int: float}
         For the few limits on rates with the highest prices, by position: what a bound looser by one
         point would gain. It is computed when first read, and is empty where solving is slow.
@@ -82,6 +85,7 @@ class Solution(Solved, Evaluation):
             "information": self.information,
             "randomised_value": self.randomised_value,
             "held_out": new and new.to_dict() | present({"notes": list(new.goal.remarks) or None}),
+            "gap_costs": [cost.to_dict() for cost in self.gap_costs] or None,
             "confidence": self.goal.confidence if self.problem.is_learned else None,
             "notes": list(self.notes) or None,
         }

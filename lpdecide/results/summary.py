@@ -10,8 +10,9 @@ from lpdecide import tolerances as tol
 from lpdecide.model.goal import REGRET, Goal
 from lpdecide.model.problem import Problem
 from lpdecide.results.elements import Statistic
+from lpdecide.results.expected_gap import GapCost
 from lpdecide.results.figures import Figures, LimitResult, Solved
-from lpdecide.util.text import figure, joined, percent, printable, shown
+from lpdecide.util.text import figure, joined, listing, percent, printable, shown
 
 _MOST_CLASSES = 8
 
@@ -126,7 +127,8 @@ def proof_words(solution: Solved) -> str:
     if solution.status == "optimal":
         within = f", to within {figure(solution.gap, 1)}" if solution.gap else ""
         return f"Proved optimal{within} ({how})."
-    met = "The limits are met. " if solution.goal.limits else ""
+    are_held = all(gap.held for gap in solution.gaps)
+    met = "The limits are met. " if solution.goal.limits and are_held else ""
     if solution.gap is None:
         return f"{met}Nothing proves that this rule is the best ({how})."
     return f"{met}No rule is better by more than {figure(solution.gap, 2)} ({how})."
@@ -192,6 +194,35 @@ def cost_of_limits(solution: Solved) -> list[str]:
     free = objective_figure(solution, solution.value_without_limits)
     name = objective_name(solution)
     return [f"{rows}the {name} is {limited}, and with no limits it would be {free}"]
+
+
+def gap_warnings(solution: Solved) -> list[str]:
+    """A few lines on each parity limit that the rows cannot pin down."""
+    costs = solution.gap_costs
+    return [line for cost in costs for line in _gap_lines(solution, cost, len(costs) > 1)]
+
+
+def _gap_lines(solution: Solved, gap: GapCost, is_shared: bool) -> list[str]:
+    shown_as, limit = gap.limit.measure.shown, printable(gap.limit)
+    together = ", with the other such limits," if is_shared else ""
+    if not gap.held:
+        kind = "that never draws " if solution.goal.deterministic else ""
+        outcome = (
+            f"No rule {kind}was found to hold it on new rows: expect {shown_as(gap.expected)}."
+        )
+    elif gap.cost is None:
+        outcome = "A constant action is mixed in to hold it on new rows."
+    else:
+        outcome = f"Holding it on new rows{together} costs {_amount(solution, gap.cost)}."
+    bounds = f"A bound of {shown_as(gap.free_bound)} would cost next to nothing"
+    if gap.supported_cost is not None and gap.supported_bound != gap.free_bound:
+        cost = _amount(solution, gap.supported_cost)
+        bounds += f", and one of {shown_as(gap.supported_bound)} would cost {cost}"
+    return [
+        f"These rows cannot pin down {limit}. {outcome}",
+        f"Too few rows in: {listing(gap.small_groups)}. Bring more, or merge groups.",
+        f"{bounds}. confidence: fitted holds the limit on these rows alone.",
+    ]
 
 
 def comparisons(solution: Solved) -> list[str]:

@@ -10,6 +10,7 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
+from lpdecide.results.expected_gap import ExpectedGap
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 
@@ -21,7 +22,7 @@ class Answer(Proof):
     ``slow`` says that solving again for a summary would take long. ``tested`` holds the rows on
     which a guarantee was tested. Where the rule leaves a limit's denominator empty, ``witnesses``
     has the tally of another rule that meets the limits and does not. For a learned rule, ``refit``
-    learns one in the same way from other rows.
+    learns one in the same way from other rows, and ``gaps`` has what to expect of its parity limits.
     """
 
     rule: Rule
@@ -31,6 +32,7 @@ class Answer(Proof):
     tested: Sample | None = None
     witnesses: tuple[Array, ...] = ()
     refit: Callable[[Problem, Goal, Array | None], Answer] | None = None
+    gaps: tuple[ExpectedGap, ...] = ()
 
 
 class Unmet(NoRule):

@@ -154,7 +154,7 @@ def gap_term(quotient: Quotient, slope: float = 1.0) -> Gap:
     values = table[:, used] / totals[quotient.group, None]
     places = size * quotient.strata[:, None] + used
     matrix = _matrix(quotient.problem, len(totals), quotient.group[:, None], places, values)
-    return Gap(matrix, np.zeros(len(totals)), 0.0, quotient.scale, slope=slope)
+    return Gap(matrix, quotient.shifts, 0.0, quotient.scale, slope=slope)
 
 
 def _worst(problem: Problem, priors: Array, is_regret: bool) -> Worst:

@@ -66,8 +66,12 @@ def _band(problem: Problem, limit: Limit, floor: float) -> tuple[Limit, ...]:
     assert isinstance(measure, Parity)
     column = measure.by or problem.source.group
     cap = floor + limit.bound if measure.kind == "gap" else floor / max(limit.bound, tol.TINY)
-    rates = [measure.base.where({column: name}) for name in Quotient.of(problem, measure).names]
-    return tuple(end for rate in rates for end in (rate >= floor, rate <= min(cap, 1)))
+    quotient, band = Quotient.of(problem, measure), []
+    for name, shift in zip(quotient.names, quotient.shifts, strict=True):
+        rate = measure.base.where({column: name})
+        low, high = np.clip([floor - shift, cap - shift], 0, 1).tolist()
+        band += [rate >= low, rate <= high]
+    return tuple(band)
 
 
 def _best_floor(

@@ -1,0 +1,260 @@
+"""Hold the largest gap between groups, or the smallest ratio, on new rows on average.
+
+Making noisy counts equal gives each group a threshold that follows its noise, which creates a true
+gap. So a limit is put on estimates of the true rates, and what must meet the bound is the gap to
+expect from `gap_posterior`, which is wider than that of the estimates:
+
+1. Fit with no parity limits. If each expected gap is within its bound, that is the rule.
+2. Shift each count to its estimate, tighten the bound by what the uncertainty adds, and fit again.
+   The estimates move a little with the rule, so this is repeated.
+3. If even equal estimates leave a gap too wide, mix in constant actions.
+"""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtri
+
+from lpdecide import tolerances as tol
+from lpdecide.errors import SolverError
+from lpdecide.learning.constant_mixing import MixedWithConstants
+from lpdecide.learning.fit import Learner
+from lpdecide.learning.gap_posterior import GapPosterior, GroupRows, disparity
+from lpdecide.lp.outcome import NoRule, Unsolved
+from lpdecide.model.goal import FITTED, Goal
+from lpdecide.model.measures import Limit, Parity
+from lpdecide.model.objectives import objective_value
+from lpdecide.model.quotient import Quotient
+from lpdecide.results.expected_gap import ExpectedGap
+from lpdecide.solvers.answer import Answer
+from lpdecide.util.arrays import Array
+
+_ROUNDS = 3
+# An expected gap is near enough to its bound within this share of both its error and that bound.
+_OF_ERROR, _OF_BOUND = 0.25, 0.05
+# Estimates within half an error of each other widen the expected gap by under 3%, and are far
+# easier to fit than equal ones.
+_NARROWEST = 0.5
+
+
+def _mirrored(limit: Limit, number: float) -> float:
+    """A value of the limit's measure as a `disparity`, or the other way round."""
+    return number if limit.measure.kind == "gap" else 1 - number
+
+
+@dataclass(frozen=True, eq=False)
+class _Parity:
+    """One limit, with what is known of its groups under one rule."""
+
+    limit: Limit
+    posterior: GapPosterior
+
+    @property
+    def allowed(self) -> float:
+        return _mirrored(self.limit, self.limit.bound)
+
+    @property
+    def is_held(self) -> bool:
+        posterior = self.posterior
+        near = min(_OF_ERROR * posterior.error, _OF_BOUND * self.allowed)
+        size = posterior.quotient.scale if self.limit.measure.kind == "gap" else 1
+        return tol.is_met(posterior.expected - self.allowed - near, size)
+
+    def _rates_within(self, width: float) -> Array:
+        """The estimates, if a fit were to draw them in or let them out to this width."""
+        rates = self.posterior.rates
+        low, now = rates.min(), np.ptp(rates)
+        if now <= width:
+            return rates + (rates - rates.mean()) * (width / now - 1 if now else 0)
+        start = np.clip(np.median(rates) - width / 2, low, low + now - width)
+        return rates.clip(start, start + width)
+
+    def expected_at(self, width: float) -> float:
+        return float(self.posterior.disparities(self._rates_within(width)).mean())
+
+    @cached_property
+    def widths(self) -> tuple[float, float]:
+        """The narrowest range of the estimates that is worth fitting, and the bound's own."""
+        posterior = self.posterior
+        level = 1 if self.limit.measure.kind == "gap" else max(np.median(posterior.rates), 0)
+        widest = self.allowed * level
+        return min(_NARROWEST * float(posterior.draws.std(axis=0).mean()), widest), widest
+
+    @cached_property
+    def tightened(self) -> Limit:
+        """The limit on the estimates at which the expected gap would be at the bound."""
+        posterior, (width, widest) = self.posterior, self.widths
+        if self.expected_at(widest) <= self.allowed:
+            width = widest
+        elif self.expected_at(width) < self.allowed:
+            width = brentq(lambda w: self.expected_at(w) - self.allowed, width, widest, rtol=1e-3)
+        shifts = np.zeros(len(posterior.defined))
+        shifts[posterior.defined] = posterior.rates - posterior.counted
+        assert isinstance(self.limit.measure, Parity)
+        measure = replace(self.limit.measure, shifts=tuple(shifts.tolist()))
+        allowed = self.allowed * width / widest if widest else self.allowed
+        return replace(self.limit, measure=measure, bound=_mirrored(self.limit, allowed))
+
+    def is_settled(self, fitted: Limit, price: float | None) -> bool:
+        """Whether fitting again would change little, after a fit to the limit ``fitted``."""
+        if self.is_held and price == 0:
+            return True
+        posterior, wanted = self.posterior, self.tightened
+        near = _OF_ERROR * posterior.error
+        estimated = float(disparity(wanted.measure, posterior.rates))
+        is_inside = estimated <= _mirrored(wanted, wanted.bound) + near
+        return abs(wanted.bound - fitted.bound) <= near and (self.is_held or is_inside)
+
+    @property
+    def widening(self) -> Array:
+        """Takes the counts to the expected smallest rate, next smallest and so on."""
+        posterior = self.posterior
+        ranked = np.sort(posterior.possible(posterior.draws), axis=1).mean(axis=0)
+        return ranked[np.argsort(np.argsort(posterior.rates))] - posterior.counted
+
+    @property
+    def small_groups(self) -> tuple[object, ...]:
+        """Those whose error would alone fill the bound if all had it, and at least the worst."""
+        errors, count = np.sqrt(self.posterior.variance), len(self.posterior.variance)
+        normal_range = 2 * ndtri((count - 0.375) / (count + 0.25))  # Blom's approximation.
+        too_many = max(int((normal_range * errors > self.widths[1]).sum()), 1)
+        return tuple(self.posterior.names[at] for at in np.argsort(-errors)[:too_many])
+
+
+def holding_gaps(
+    learner: Learner, goal: Goal, start: Array | None = None, rounds: int = _ROUNDS
+) -> Answer:
+    """`Learner.fit`, with each `gap` or `ratio` limit held on new rows unless they are `fitted`."""
+    if goal.confidence == FITTED or not any(limit.measure.is_parity for limit in goal.limits):
+        return learner.fit(goal, start)
+    return _Search(learner, goal).best(start, rounds)
+
+
+class _Search:
+    def __init__(self, learner: Learner, goal: Goal) -> None:
+        self.learner, self.problem, self.goal = learner, learner.problem, goal
+        self.rows = learner.workspace.once(GroupRows, self.problem)
+        self.positions = [at for at, limit in enumerate(goal.limits) if limit.measure.is_parity]
+
+    def best(self, start: Array | None, rounds: int) -> Answer:
+        limits = self.goal.limits
+        free = self._fit({at: self._vacuous(limits[at]) for at in self.positions})
+        if free is None:  # The fit to the user's own limits says what is wrong with them.
+            free = self.learner.fit(self.goal, start)
+        answer, parities = free, self._assess(free)
+        unlimited, fitted = parities, {}
+        for _ in range(0 if _are_held(parities) else rounds):
+            tightened = {at: parity.tightened for at, parity in parities.items()}
+            if (found := self._fit(tightened, start)) is None:
+                break
+            answer, parities, fitted = found, self._assess(found), tightened
+            start = None if answer.relaxed else answer.duals
+            prices = dict(enumerate(answer.prices))
+            if all(
+                at in fitted and parity.is_settled(fitted[at], prices.get(at))
+                for at, parity in parities.items()
+            ):
+                break
+        unmixed = parities
+        if not _are_held(parities):
+            mixed = self._mixed(answer, parities, fitted)
+            if mixed is None and answer is free:
+                answer = self.learner.fit(self.goal)
+                unmixed = self._assess(answer)
+                mixed = self._mixed(answer, unmixed, fitted)
+            answer, parities = mixed or (answer, unmixed)
+        free_value = objective_value(self.problem, self.goal, free.tally)
+        gaps = tuple(
+            _expected(at, parity, unmixed.get(at, parity), unlimited.get(at, parity), free_value)
+            for at, parity in parities.items()
+        )
+        return replace(answer, gaps=gaps)
+
+    def _vacuous(self, limit: Limit) -> Limit:
+        """One that any rule meets. It keeps its place, so that the duals keep theirs."""
+        if limit.measure.is_rate:
+            return limit.loosened(1)
+        return limit.loosened(Quotient.of(self.problem, limit.measure).scale / tol.LIMIT**0.5)
+
+    def _goal_with(self, changed: dict[int, Limit]) -> Goal:
+        limits = (changed.get(at, limit) for at, limit in enumerate(self.goal.limits))
+        return replace(self.goal, limits=tuple(limits))
+
+    def _fit(self, changed: dict[int, Limit], start: Array | None = None) -> Answer | None:
+        with suppress(NoRule, SolverError):
+            return self.learner.fit(self._goal_with(changed), start)
+        return None
+
+    def _assess(self, answer: Answer) -> dict[int, _Parity]:
+        parities = {}
+        for at in self.positions:
+            limit = self.goal.limits[at]
+            if posterior := self.rows.posterior(limit.measure, answer.rule, answer.tally):
+                parities[at] = _Parity(limit, posterior)
+        return parities
+
+    def _mixed(
+        self, answer: Answer, parities: dict[int, _Parity], fitted: dict[int, Limit]
+    ) -> tuple[Answer, dict[int, _Parity]] | None:
+        """None if no mixture with constant actions holds the gaps and meets the other limits.
+
+        One step is exact where a constant has no gap. Under `error`, say, it has one of its own.
+        """
+        if self.goal.deterministic:
+            return None
+        # A rate whose denominator the rule decides does not mix linearly, and stays as fitted.
+        goal = self._goal_with({at: x for at, x in fitted.items() if x.measure.is_fractional})
+        linear = [at for at in parities if goal.limits[at].measure.is_linear]
+        binding = [x for x, price in zip(goal.limits, answer.prices, strict=False) if price]
+        method = f"{answer.method}, and mixed with a constant action"
+        workspace, model = self.learner.workspace, self.learner.model(goal)
+        for _ in range(0 if all(parities[at].is_held for at in linear) else _ROUNDS):
+            widening = {goal.limits[at].measure: parities[at].widening for at in linear}
+            try:
+                answer = MixedWithConstants(workspace, model, answer, widening, binding).fit(goal)
+            except (NoRule, SolverError, Unsolved):
+                return None
+            parities = self._assess(answer)
+            if all(parities[at].is_held for at in linear):
+                return replace(answer, method=method, relaxed=True), parities
+        return None
+
+
+def _are_held(parities: dict[int, _Parity]) -> bool:
+    return all(parity.is_held for parity in parities.values())
+
+
+def _expected(
+    position: int, final: _Parity, unmixed: _Parity, free: _Parity, free_value: float | None
+) -> ExpectedGap:
+    """From the limit under the final rule, before any mixing, and with no parity limits."""
+    limit, posterior = final.limit, final.posterior
+    low, high = sorted(_mirrored(limit, end) for end in posterior.interval())
+    is_pinned = unmixed.is_held or unmixed.expected_at(unmixed.widths[0]) <= unmixed.allowed
+    supported = _rounded_up(max(unmixed.posterior.expected, unmixed.allowed))
+    costless = max(_rounded_up(free.posterior.expected), supported)
+    return ExpectedGap(
+        limit,
+        position,
+        _mirrored(limit, posterior.expected),
+        (low, high),
+        final.is_held,
+        () if is_pinned and final.is_held else unmixed.small_groups,
+        round(_mirrored(limit, supported), 12),
+        round(_mirrored(limit, costless), 12),
+        free_value,
+    )
+
+
+def _rounded_up(number: float) -> float:
+    """To two digits, so that the bound that is printed is the one that was tried."""
+    if number <= 0:
+        return 0.0
+    digits = 1 - math.floor(math.log10(number))
+    return round(math.ceil(number * 10.0**digits) / 10.0**digits, digits)

@@ -1,0 +1,205 @@
+"""What the rows say of each group's true rate under a rule, and so of the largest gap.
+
+A group's count c has sampling variance v. The *pooled curve* m is what the group would get if its
+rows were like everybody's: the rule for that group, applied to all the rows. Then
+
+    c = rate + noise of variance v,        rate = m + mu + tau * (a standard normal).
+
+This is Fay and Herriot's model for small areas, with flat priors on mu and on the spread tau. Its
+posterior does not depend on how the rule was chosen, so it holds for a rule fitted to these counts.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.special import chdtri
+
+from lpdecide import tolerances as tol
+from lpdecide.learning.priced import WORKING_ROWS
+from lpdecide.learning.sampling import counts_of, in_order, thinned
+from lpdecide.model.measures import Measure, Parity
+from lpdecide.model.problem import Problem
+from lpdecide.model.quotient import Quotient
+from lpdecide.model.sample import Coded, Sample
+from lpdecide.results.intervals import TAIL
+from lpdecide.rules.rule import Rule
+from lpdecide.util.arrays import Array
+
+# With these, an expected gap is simulated to about 1% of itself.
+_DRAWS, _SPREADS = 2_000, 100
+# The prior on tau ends at this many times the widest difference or error that the rows show.
+_WIDEST_SPREAD = 10
+# The pooled curves of all the groups together decide about this many rows at most.
+_MOST_DECIDED, _LEAST_POOLED = 400_000, 2_000
+
+
+def disparity(measure: Measure, rates: Array) -> Array:
+    """The gap, or 1 less the ratio, along the last axis."""
+    if measure.kind == "gap":
+        return np.ptp(rates, axis=-1)
+    rates = rates.clip(0)
+    return np.ptp(rates, axis=-1) / np.maximum(rates.max(axis=-1), tol.TINY)
+
+
+@dataclass(frozen=True, eq=False)
+class GapPosterior:
+    """The arrays have an entry for each group whose rate is defined, which ``defined`` marks."""
+
+    quotient: Quotient
+    defined: Array
+    counted: Array
+    variance: Array
+    pooled: Array
+
+    @cached_property
+    def draws(self) -> Array:
+        """The true rates: (draws, groups)."""
+        if not self.variance.all():  # The rule treats every row alike.
+            return self.counted[None]
+        residual, error = self.counted - self.pooled, np.sqrt(self.variance)
+        widest = _WIDEST_SPREAD * max(np.ptp(residual), error.max())
+        spreads = np.geomspace(error.min() / _SPREADS, widest, _SPREADS)
+        precision = 1 / (self.variance + spreads[:, None] ** 2)
+        total = precision.sum(axis=1)
+        centre = precision @ residual / total
+        misfit = (precision * (residual - centre[:, None]) ** 2).sum(axis=1)
+        # The grid is even in log tau, so a flat prior weighs each point by tau.
+        log_mass = np.log(spreads) + (np.log(precision).sum(axis=1) - np.log(total) - misfit) / 2
+        mass = np.exp(log_mass - log_mass.max()).cumsum()
+        at = np.searchsorted(mass / mass[-1], (np.arange(_DRAWS) + 0.5) / _DRAWS)
+        common, separate = self._normals()
+        mean = (centre[at] + common / np.sqrt(total[at]))[:, None]
+        trust = spreads[at, None] ** 2 * precision[at]
+        return self.pooled + mean + trust * (residual - mean) + np.sqrt(trust) * error * separate
+
+    def _normals(self) -> tuple[Array, Array]:
+        """In opposite pairs, and dealt out by name so that the order of the rows plays no part."""
+        half = np.random.default_rng(0).normal(size=(_DRAWS // 2, 1 + len(self.counted)))
+        normals = np.stack([half, -half], axis=1).reshape(_DRAWS, -1)
+        rank = np.argsort(np.argsort([str(name) for name in self.names]))
+        return normals[:, 0], normals[:, 1 + rank]
+
+    @property
+    def names(self) -> list[object]:
+        return [self.quotient.names[at] for at in np.flatnonzero(self.defined)]
+
+    @cached_property
+    def rates(self) -> Array:
+        """The best estimate of each."""
+        return self.draws.mean(axis=0)
+
+    def disparities(self, rates: Array | None = None) -> Array:
+        """One for each draw; with ``rates``, as they would be if those were the estimates."""
+        draws = self.draws if rates is None else self.draws + (rates - self.rates)
+        return disparity(self.quotient.measure, self.possible(draws))
+
+    def possible(self, draws: Array) -> Array:
+        return draws.clip(0, 1) if self.quotient.measure.base.is_rate else draws
+
+    @cached_property
+    def expected(self) -> float:
+        return float(self.disparities().mean())
+
+    @cached_property
+    def error(self) -> float:
+        return float(self.disparities().std())
+
+    def interval(self) -> tuple[float, float]:
+        """For the disparity, at 95%.
+
+        No interval from a smooth prior reaches tau = 0, where the groups are alike. So that case is
+        added unless Cochran's test rules it out.
+        """
+        low, high = np.quantile(self.disparities(), [TAIL, 1 - TAIL])
+        if self.variance.all():
+            residual = self.counted - self.pooled
+            centre = np.average(residual, weights=1 / self.variance)
+            if ((residual - centre) ** 2 / self.variance).sum() < chdtri(len(residual) - 1, TAIL):
+                alike = disparity(self.quotient.measure, self.pooled + centre)
+                low, high = min(low, max(alike - self.error, 0)), max(high, alike)
+        return float(low), float(high)
+
+
+class GroupRows:
+    """A problem's rows, ready to give the posterior of any rule and parity measure."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.is_whole = problem, problem.scores.rows <= WORKING_ROWS
+        rows = problem.scores.sample() if self.is_whole else thinned(problem, WORKING_ROWS)
+        self.sample = in_order(problem, rows)
+
+    def posterior(self, measure: Measure, rule: Rule, tally: Array) -> GapPosterior | None:
+        """None if fewer than two groups have a rate to compare."""
+        quotient = Quotient.of(self.problem, measure)
+        counted = quotient.by_group(tally)
+        defined = ~np.isnan(counted)
+        if defined.sum() < 2:
+            return None
+        bottom = quotient.denominators(tally)[defined]
+        variance = self._variances(quotient, rule, np.nan_to_num(counted))[defined] / bottom**2
+        # A group's total is its mean times its part of all the rows.
+        part = quotient.sums(quotient.bottom, tally)[defined] / bottom
+        pooled = self._pooled(quotient, rule)[defined] * part
+        counted = counted[defined]
+        pooled = np.where(np.isnan(pooled), counted, pooled)
+        return GapPosterior(quotient, defined, counted, variance, pooled)
+
+    def _variances(self, quotient: Quotient, rule: Rule, rates: Array) -> Array:
+        """Of each group's numerator less its rate times its denominator."""
+        errors = partial(_errors, quotient, rule, rates)
+        if self.is_whole:
+            squares, fourth_powers, clustered = errors(self.sample)
+        else:
+            source = self.problem.scores
+            squares, fourth_powers, clustered = source.total(errors, self.problem.features)
+        if clustered:
+            cluster, group, error = map(np.concatenate, zip(*clustered, strict=True))
+            pair = np.unique(cluster, return_inverse=True)[1] * len(rates) + group
+            pairs, position = np.unique(pair, return_inverse=True)
+            sums = np.bincount(position, error)
+            squares = np.maximum(squares, np.bincount(pairs % len(rates), sums**2, len(rates)))
+        # Half of a typical event is added, so that a group with none is not taken as certain.
+        return squares + fourth_powers / max(squares.sum(), tol.TINY) / 2
+
+    def _pooled(self, quotient: Quotient, rule: Rule) -> Array:
+        """Each group's rate if all the rows were put in it."""
+        measure, features = quotient.measure, self.problem.features
+        assert isinstance(measure, Parity)
+        axis = features.axes[features.axis(measure.by or self.problem.source.group, "")]
+        most = max(_MOST_DECIDED // len(quotient.names), _LEAST_POOLED)
+        rows, rates = self.sample[:: -(-len(self.sample) // most)], []
+        for name in quotient.names:
+            everyone = Coded(axis.values, np.full(len(rows), axis.values.index(name)))
+            moved = replace(rows, groups={**rows.groups, axis.column: everyone})
+            top, bottom = (terms.sum() for terms in _terms(quotient, rule, moved)[1:])
+            rates.append(top / bottom if bottom > 0 else np.nan)
+        return np.array(rates)
+
+
+def _terms(quotient: Quotient, rule: Rule, sample: Sample) -> tuple[Array, Array, Array]:
+    """Each row's group, and what it adds to that group's numerator and denominator."""
+    features = quotient.problem.features
+    truth = features.truth(sample)
+    weighted = rule.shares(sample) * truth.weight
+    top, bottom = (
+        (truth.costs(quotient.spread(table)) * weighted).sum(axis=0)
+        for table in (quotient.numerator, quotient.denominator)
+    )
+    group = np.zeros(features.strata, np.intp)  # A row outside every group adds nothing.
+    group[quotient.strata] = quotient.group
+    return group[truth.strata], top, bottom
+
+
+def _errors(
+    quotient: Quotient, rule: Rule, rates: Array, sample: Sample
+) -> tuple[Array, float, list[tuple[Array, Array, Array]]]:
+    """The rows' squared errors by group, their fourth powers, and any clusters' own errors."""
+    group, top, bottom = _terms(quotient, rule, sample)
+    error = top if quotient.is_total else top - rates[group] * bottom
+    counts = np.maximum(counts_of(sample), tol.TINY)
+    squares = error**2 / counts
+    clustered = [] if sample.clusters is None else [(sample.clusters, group, error)]
+    return np.bincount(group, squares, len(rates)), (squares**2 / counts).sum(), clustered
