@@ -6,8 +6,8 @@ labels and E that in the model, each constraint gets an offset d, which is stepp
 
     d  =  M (T - E)  +  margin,
 
-until the model's constraint M E + d says what the count M T + margin does. A step halves when it
-overshoots, and backs off if the model then has no rule. `margins` says what the margin is.
+until the model's constraint M E + d says what the count M T + margin does. `offsets` has the
+root search, and `margins` says what the margin is.
 """
 
 from __future__ import annotations
@@ -39,11 +39,9 @@ from lpdecide.solvers.answer import Answer, Unmet
 from lpdecide.solvers.family import Family, Workspace
 from lpdecide.util.arrays import Array
 
-# After the first steps, only the limits that are still broken are moved, and ever further.
-_BOTH_WAYS, _MOST_STEPS, _MOST_FAILURES = 12, 32, 8
-# The optimism is estimated at these steps; it changes little once the prices are near.
-_ESTIMATED_AT = (0, 2, 14)
-_MIXED_FROM = 5
+# Budgets of solves. The search for the root has the first. If none of its rules met every limit,
+# the broken ones alone are tightened until one does. A step is halved at most so many times.
+_ROOT_STEPS, _MOST_STEPS, _MOST_BACKTRACKS = 12, 32, 8
 
 
 class CorrectedRules(Family):
@@ -100,7 +98,7 @@ class Correction:
         candidates, met = self._candidates(start)
         if met:
             best = least(self.program, met)
-            return replace(best, slow=bool(self.problem.features.blind.axes))
+            return replace(best, slow=best.slow or bool(self.problem.features.blind.axes))
         limit = self._furthest(candidates)
         # On average, a mixture that scrapes past a limit on labels would owe that to chance.
         by_chance = (
@@ -110,8 +108,9 @@ class Correction:
             and needs_truth(self.problem, limit.measure)
         )
         if candidates and not (self.goal.deterministic or by_chance):
-            with suppress(NoRule, Unsolved):
-                return self._mixed(candidates)
+            for with_constants in (False, True):
+                with suppress(NoRule, Unsolved):
+                    return self._mixed(candidates, with_constants)
         raise Unmet(limit)
 
     @property
@@ -133,28 +132,34 @@ class Correction:
         """Every rule that was tried, and those to choose from."""
         program, margins, offsets = self.program, self.margins, Offsets(self.margins)
         optimism, failures = np.zeros(len(margins.row)), 0
+        estimated_at = np.full(len(margins.row), np.inf)
         candidates: list[Answer] = []
         met: list[Answer] = []
         for step in range(_MOST_STEPS):
             try:
                 answer = self.model.best(self.goal, modelled := offsets.program(), start)
             except (NoRule, SolverError):
-                if (failures := failures + 1) == _MOST_FAILURES:
+                if (failures := failures + 1) == _MOST_BACKTRACKS:
                     break
                 if offsets.safe is None and margins.can_be_waived:
                     return replace(self, margins=margins.waived())._candidates(start)
                 if offsets.safe is None:
                     free = replace(margins.program, limits=(), meets=lambda tally: True)
                     offsets.admit(self.model.best(self.goal, free, None).expected)
-                offsets.back_off()
+                offsets.backtrack()
                 continue
-            leverage = offsets.leverage(answer.tally)
-            if len(candidates) in _ESTIMATED_AT and margins.needs_optimism:
-                optimism = margins.optimism(self.model.optimism(answer.rule.priced)) / leverage
             start, failures, band = answer.duals, 0, margins.band(answer.tally)
-            side, counted = margins.added(self._activity(answer), answer.duals, optimism * leverage)
-            broken = _broken(program, counted)
-            is_met = not broken.any() and program.meets(answer.tally)
+            activity, leverage = self._activity(answer), offsets.leverage(answer.tally)
+            # The optimism is noisy, so it is kept for rules that the counts cannot tell apart.
+            has_moved = np.abs(activity - estimated_at) > margins.noise(answer.tally) + band
+            if margins.needs_optimism and has_moved[margins.moving].any():
+                optimism = margins.optimism(self.model.optimism(answer.rule.priced)) / leverage
+                estimated_at = activity
+                if optimism.any():
+                    offsets.forget_brackets()
+            side, counted = margins.added(activity, answer.duals, optimism * leverage)
+            broken, shortfall = _broken(program, counted), margins.shortfall(answer.tally)
+            is_met = not (broken.any() or shortfall.any()) and program.meets(answer.tally)
             candidates.append(answer)
             met += [answer] if is_met else []
             # How far each count lies beyond what the model said of it, in the harmful direction.
@@ -164,43 +169,45 @@ class Correction:
             too_safe = priced & (beyond < -band)
             if is_met and not (too_safe | too_bold).any():
                 return candidates, [answer]
-            if step >= _BOTH_WAYS and met:
+            seeks_root = step < _ROOT_STEPS
+            if met and not seeks_root:
                 break
-            # A gap that is narrower than a row is met by no step, only by mixing those beside it.
-            is_near = (np.abs(beyond) <= band)[broken].all() and self._are_narrow[broken].all()
-            if not met and is_near and step >= _MIXED_FROM and not self.goal.deterministic:
+            if not met and self._needs_draw(broken, np.abs(beyond) <= band):
+                with suppress(NoRule, Unsolved):
+                    return candidates, [self._mixed(candidates, with_constants=False)]
+            # Each count aims at the middle of its band. One with too few rows needs a looser bound.
+            residuals = np.where(shortfall > 0, -shortfall - band / 2, side * (beyond + band / 2))
+            moves = (too_bold | too_safe if seeks_root else too_bold & broken) | (shortfall > 0)
+            if not moves.any():
                 break
-            moves = too_bold | too_safe if step < _BOTH_WAYS else too_bold & broken
-            errors = np.where(moves, side * (beyond + band / 2), 0)
-            offsets.step(errors, answer.expected, answer.tally, may_shrink=step < _BOTH_WAYS)
+            offsets.step(residuals, moves, answer.expected, answer.tally, damped=seeks_root)
         return candidates, met
 
-    def _mixed(self, candidates: Sequence[Answer]) -> Answer:
-        """A limit narrower than one row can be met only by a draw between rules on either side."""
+    def _needs_draw(self, broken: Array, is_near: Array) -> bool:
+        """A gap that is narrower than a row is met by no step, only by mixing those beside it."""
+        can_draw = broken.any() and not self.goal.deterministic
+        return bool(can_draw and (is_near & self._are_narrow)[broken].all())
+
+    def _mixed(self, candidates: Sequence[Answer], with_constants: bool) -> Answer:
+        """The best draw between these rules that meets the limits. Raises `NoRule`."""
         rules, tallies = [one.rule for one in candidates], [one.tally for one in candidates]
-        strata, program = (
-            self.problem.features.visible.strata,
-            self.program.shifted(self.margins.fixed),
-        )
-        for with_constants in (False, True):
-            for action, taken in enumerate(np.eye(program.shape[2]) if with_constants else ()):
-                rules.append(self.model.constant(action))
-                tallies.append(self.problem.mass[:, :, None] * taken)
-            size = tallies[0].size
-            places, pointers = (
-                np.tile(np.arange(size), len(rules)),
-                np.arange(len(rules) * strata + 1),
-            )
-            parts = sparse.csc_array((np.ravel(tallies), places, pointers * (size // strata)))
-            sets, settings = np.tile(np.arange(strata), len(rules)), Settings(self.goal.backend)
-            found = solve_master(program, sparse.csc_array(program.matrix @ parts), sets, settings)
-            weights = cleaned(found.weights.reshape(len(rules), strata))
-            tally = (parts @ weights.ravel()).reshape(program.shape)
-            if found.feasible and self.program.meets(tally):
-                used = np.flatnonzero(weights.any(axis=1))
-                rule = self.model.mixed([rules[at] for at in used], weights[used])
-                return replace(candidates[-1], rule=rule, tally=tally, slow=True)
-        raise NoRule(proved=False)
+        strata = self.problem.features.visible.strata
+        program = self.program.shifted(self.margins.fixed)
+        for action, taken in enumerate(np.eye(program.shape[2]) if with_constants else ()):
+            rules.append(self.model.constant(action))
+            tallies.append(self.problem.mass[:, :, None] * taken)
+        size = tallies[0].size
+        places, pointers = np.tile(np.arange(size), len(rules)), np.arange(len(rules) * strata + 1)
+        parts = sparse.csc_array((np.ravel(tallies), places, pointers * (size // strata)))
+        sets, settings = np.tile(np.arange(strata), len(rules)), Settings(self.goal.backend)
+        found = solve_master(program, sparse.csc_array(program.matrix @ parts), sets, settings)
+        weights = cleaned(found.weights.reshape(len(rules), strata))
+        tally = (parts @ weights.ravel()).reshape(program.shape)
+        if not (found.feasible and self.program.meets(tally)):
+            raise NoRule(proved=False)
+        used = np.flatnonzero(weights.any(axis=1))
+        rule = self.model.mixed([rules[at] for at in used], weights[used])
+        return replace(candidates[-1], rule=rule, tally=tally, slow=True)
 
     def _furthest(self, candidates: Sequence[Answer]) -> Limit | None:
         """The limit that the nearest candidate broke by the most rows."""

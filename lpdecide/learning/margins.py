@@ -115,6 +115,20 @@ class Margins:
         return np.repeat(flags, [len(term) for term in self.program.terms])
 
     @property
+    def is_fractional(self) -> Array:
+        return np.diff(self.denominators.indptr) > 0
+
+    @property
+    def least_denominators(self) -> Array:
+        """With less in its denominator, a rule without a single event would still fail."""
+        return self.fixed / np.maximum(self.caps, tol.TINY) * self.is_fractional
+
+    def shortfall(self, tally: Array) -> Array:
+        """What each denominator lacks of the least, in units of activity. Mostly 0."""
+        lacking = self.least_denominators - self.denominators @ tally.ravel()
+        return self.caps * np.maximum(lacking, 0) * (self.least_denominators > 0)
+
+    @property
     def in_gap(self) -> Array:
         return self._where([isinstance(term, Gap) for term in self.program.terms])
 
@@ -175,8 +189,11 @@ class Margins:
         """How far inside its bound a count may stay: one row, or a little of its noise."""
         if self.goal.confidence == FITTED:
             return self.row
-        noise = np.sqrt(self.row * (abs(self.program.matrix) @ np.abs(tally.ravel())))
-        return np.maximum(self.row, _NEAR * noise)
+        return np.maximum(self.row, _NEAR * self.noise(tally))
+
+    def noise(self, tally: Array) -> Array:
+        """About the standard error of each count."""
+        return np.sqrt(self.row * (abs(self.program.matrix) @ np.abs(tally.ravel())))
 
 
 def cap_of(limit: Limit) -> float:

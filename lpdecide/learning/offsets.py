@@ -1,7 +1,18 @@
-"""The offset of each constraint in the model, and how it is stepped.
+"""The root search for the offsets: a damped secant for each constraint, inside a bracket.
 
 A plain constraint  M E <= b  becomes  M E + d <= b.  A fractional one,  n - b m <= 0,  becomes
 n - (b - d) m <= 0, since no price makes a rule choosier than the bound that it is priced at.
+The search is for the offsets d at which each residual, a count less its target, is 0.
+
+The LP holds the other limits while one offset moves, so each residual depends mostly on its own
+offset and falls as that rises. The Jacobian is thus nearly diagonal, and Broyden's update of a
+diagonal is one secant for each constraint (Wegstein's method). It has three safeguards:
+
+- A count is a staircase, whose secants can be flat or steep. So the gain, which is the inverse of
+  the slope, at most doubles or halves in a step.
+- While only one offset moves, the signs of its residuals bracket the root. A step that would leave
+  the bracket bisects it instead (Dekker's method).
+- Where the model has no rule, the search backtracks half way to offsets at which it had one.
 """
 
 from __future__ import annotations
@@ -15,20 +26,26 @@ from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap
 from lpdecide.util.arrays import Array
 
-# A step grows by this while its error keeps its sign, up to so many times the error.
-_GROWTH, _LARGEST_GAIN = 1.4, 4.0
-# A fractional bound that leaves too few rows is loosened by this share, and a point.
-_LOOSER = 0.3
-
 
 class Offsets:
-    """``safe`` holds offsets at which the model is known to have a rule."""
+    """The state of the search. Each array has an entry for each constraint.
+
+    ``now`` is to be tried next. ``safe`` holds offsets at which the model is known to have a rule,
+    and ``residuals`` what was counted there. The root lies between ``low`` and ``high``.
+    """
 
     def __init__(self, margins: Margins) -> None:
-        self.margins, self.is_fractional = margins, np.diff(margins.denominators.indptr) > 0
+        self.margins, self.is_fractional = margins, margins.is_fractional
         self.now = np.where(self.is_fractional, 0, margins.fixed)
         self.safe: Array | None = None
-        self.gain, self.last_error = np.ones(len(self.now)), np.zeros(len(self.now))
+        self.residuals: Array | None = None
+        self.gain = np.ones(len(self.now))
+        self.forget_brackets()
+
+    def forget_brackets(self) -> None:
+        """For when the residuals have changed. A fractional bound can fall no lower than 0."""
+        self.low = np.full(len(self.now), -np.inf)
+        self.high = np.where(self.is_fractional, self.margins.caps, np.inf)
 
     def program(self) -> Program:
         slopes = None
@@ -36,10 +53,11 @@ class Offsets:
             slopes = sparse.csr_array(self.margins.denominators * self.now[:, None])
         return self.margins.program.shifted(np.where(self.is_fractional, 0, self.now), slopes)
 
-    def leverage(self, expected: Array) -> Array:
-        """How much a unit of offset adds to the activity."""
-        sizes = np.maximum(self.margins.denominators @ expected.ravel(), 10 * self.margins.row)
-        return np.where(self.is_fractional, sizes, 1)
+    def leverage(self, tally: Array) -> Array:
+        """How much a unit of offset adds to the activity, for a rule that has enough rows."""
+        margins = self.margins
+        sizes = np.maximum(margins.denominators @ tally.ravel(), margins.least_denominators)
+        return np.where(self.is_fractional, np.maximum(sizes, margins.row), 1)
 
     def admit(self, expected: Array) -> None:
         """Take as safe the offsets under which a rule with this tally would meet the limits."""
@@ -53,28 +71,57 @@ class Offsets:
         parts[0] = np.zeros(len(program.objective))
         self.safe = np.concatenate(parts) / self.leverage(expected)
 
-    def back_off(self) -> None:
+    def backtrack(self) -> None:
+        """The model has no rule at ``now``."""
         assert self.safe is not None
-        self.gain[(self.now != self.safe) & (self.last_error != 0)] /= 2
+        moved = self.now != self.safe
+        if moved.sum() == 1:
+            self.high = np.where(self.now > self.safe, self.now, self.high)
+        if self.residuals is not None:
+            self.gain[moved] /= 2
         self.now = (self.now + self.safe) / 2
 
-    def step(self, errors: Array, expected: Array, counted: Array, may_shrink: bool) -> None:
-        """``errors`` is how much each activity in the model should rise; 0 where it may stay."""
-        margins, moves = self.margins, errors != 0
-        if not self.last_error.any():
-            # Where the labels show twice the model's events, the model's bound should be halved.
-            events = margins.program.matrix.maximum(0)
-            ours, theirs = (events @ np.abs(t.ravel()) + margins.row for t in (expected, counted))
-            ratio = np.clip(ours / np.maximum(theirs, tol.TINY), 0.25, 2)
-            self.gain = np.where(margins.in_gap, 1, ratio)
-        turn = np.sign(errors * self.last_error)
-        self.gain *= np.select([turn > 0, (turn < 0) & may_shrink], [_GROWTH, 0.5], 1)
-        self.gain = np.minimum(self.gain, _LARGEST_GAIN)
-        self.last_error = np.where(moves, errors, self.last_error)
-        steps = self.gain * errors / self.leverage(expected)
-        room = margins.caps - self.now
-        steps = np.where(self.is_fractional, np.minimum(steps, room * 2 / 3), steps)
-        # With so few rows in a denominator, a rule without a single event would still fail.
-        too_few = margins.caps * (margins.denominators @ counted.ravel()) <= margins.fixed
-        too_few &= self.is_fractional & margins.moving & (margins.fixed > 0)
-        self.safe, self.now = self.now, self.now + np.where(too_few, -_LOOSER * room - 0.01, steps)
+    def step(
+        self, residuals: Array, moves: Array, expected: Array, counted: Array, damped: bool
+    ) -> None:
+        """Move the offsets that ``moves`` marks, given the rule's two tallies at ``now``.
+
+        ``residuals`` says how much each activity in the model should rise. Unless the step is
+        ``damped``, no gain falls and no bracket holds it back.
+        """
+        residuals = residuals / self.leverage(expected)
+        if self.residuals is None:
+            self.gain = self._first_gain(expected, counted)
+        else:
+            self.gain = self._secant_gain(residuals, least=self.gain / 2 if damped else self.gain)
+        if not damped or (moves | self._moved()).sum() > 1:
+            self.forget_brackets()
+        self.low = np.where(moves & (residuals > 0), self.now, self.low)
+        self.high = np.where(moves & (residuals < 0), self.now, self.high)
+        target = self.now + self.gain * residuals
+        end = np.where(residuals > 0, self.high, self.low)
+        overshoots = np.abs(target - self.now) >= np.abs(end - self.now)
+        target = np.where(overshoots, (self.now + end) / 2, target)
+        self.safe, self.residuals = self.now, residuals
+        self.now = np.where(moves, target, self.now)
+
+    def _moved(self) -> Array:
+        """Which offsets differ from those of the last rule that was counted."""
+        if self.residuals is None:
+            return np.zeros(len(self.now), bool)
+        return self.now != self.safe
+
+    def _first_gain(self, expected: Array, counted: Array) -> Array:
+        """Where the labels show twice the model's events, a count moves twice as fast as it."""
+        margins = self.margins
+        events = margins.program.matrix.maximum(0)
+        modelled, seen = (events @ np.abs(t.ravel()) + margins.row for t in (expected, counted))
+        return np.where(margins.in_gap, 1, np.minimum(modelled / np.maximum(seen, tol.TINY), 2))
+
+    def _secant_gain(self, residuals: Array, least: Array) -> Array:
+        """A residual that did not fall gives no slope, and its gain doubles."""
+        assert self.safe is not None
+        assert self.residuals is not None
+        run, fall = self.now - self.safe, self.residuals - residuals
+        secant = np.divide(run, fall, out=np.full(len(run), np.inf), where=run * fall > 0)
+        return np.where(self._moved(), np.clip(secant, least, 2 * self.gain), self.gain)
