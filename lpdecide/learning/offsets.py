@@ -116,7 +116,7 @@ class Offsets:
         margins = self.margins
         events = margins.program.matrix.maximum(0)
         modelled, seen = (events @ np.abs(t.ravel()) + margins.row for t in (expected, counted))
-        return np.where(margins.in_gap, 1, np.minimum(modelled / np.maximum(seen, tol.TINY), 2))
+        return np.where(margins.in_gap, 1, np.minimum(modelled / np.maximum(seen, tol.TINY), 1))
 
     def _secant_gain(self, residuals: Array, least: Array) -> Array:
         """A residual that did not fall gives no slope, and its gain doubles."""
