@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.learning.logistic import Coefficients, Regression
+from lpdecide.learning.empirical_bayes import TermSet, fit_by_evidence
+from lpdecide.learning.logistic import Positions, Regression
 from lpdecide.learning.sampling import effective_weights
 from lpdecide.model.features import Axis
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.rules.calibration import Calibration, Input, Logits, design, normalised
+from lpdecide.rules.calibration import (
+    Calibration,
+    Input,
+    Logits,
+    design,
+    from_scores,
+    input_of_terms,
+    normalised,
+)
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import find_name, quoted
 
@@ -21,7 +31,8 @@ from lpdecide.util.text import find_name, quoted
 _KNOTS, _MOST_BENT = (0.05, 0.25, 0.5, 0.75, 0.95), 8
 # Past this many classes, their scores are only sharpened or softened, and shifted.
 _MOST_MIXED = 60
-# A score of 0 counts as half the least that any row shows, within these.
+# A score of 0 counts as half the least that any row shows, within these. If no row has a 0, it
+# counts as a hundredth of the least, which leaves the others as they are.
 _FLOORS = 1e-12, 0.02
 # Where the labels would reverse a lone score, it keeps this share of its steepest slope.
 _LEAST_SLOPE = 0.02
@@ -34,46 +45,56 @@ class Calibrator:
         features, self.weight = problem.features, effective_weights(sample)
         self.inputs = _inputs(problem, sample, self.weight)
         self.parts: dict[str, _Part] = {}
-        terms = design(self.inputs, sample)
+        terms, scored = design(self.inputs, sample), from_scores(self.inputs)
+        # These inputs are left out unless the labels call for them.
+        guesses = problem.inputs.guesses(features.groups)
+        self.amounts = [
+            name for name in features.amounts if problem.classes and name not in guesses
+        ]
 
-        def axes(chosen: Sequence[Axis]) -> list[tuple[Array, int]]:
+        def axes(chosen: Sequence[Axis]) -> list[Positions]:
             return [(axis.positions(sample), len(axis)) for axis in chosen]
 
         if (labels := sample.labels) is not None:
             scores = sample.scores.shape[1]
             start, tied = np.zeros((2, len(terms), features.classes))
             if features.classes == 2 and not sample.raw:
-                start[1, 1] = 1
+                start[1, 1] = tied[1, 1] = 1
             elif features.classes == scores > 2:
                 tied[1 : 1 + scores] = np.eye(scores)
                 start = start if sample.raw else tied
-            regression = Regression(terms, 1, start, tied, axes(features.axes), labels)
-            self.parts["classes"] = _Part(regression, self.inputs, self.weight)
+            regression = Regression(terms, scored, start, tied, axes(features.axes), labels)
+            main = int(scored[: 1 + len(self.inputs)].sum())
+            self.parts["classes"] = _Part(regression, self.inputs, main, self.weight)
         if (hidden := features.blind.stratum(sample)) is not None:
             start = np.zeros((len(terms), features.blind.strata))
-            regression = Regression(terms, 1, start, start, axes(features.visible.axes), hidden)
-            self.parts["groups"] = _Part(regression, self.inputs, self.weight)
+            seen = axes(features.visible.axes)
+            regression = Regression(terms, np.zeros_like(scored), start, start, seen, hidden)
+            main = sum(entry.source not in self.amounts for entry in self.inputs)
+            self.parts["groups"] = _Part(regression, self.inputs, main, self.weight)
 
     def calibration(self, shares: Array | None = None) -> Calibration | None:
         """On all the rows, or on these shares of them. None if there is nothing to model."""
         weight = None if shares is None else self.weight * shares
         logits = {name: part.logits(weight) for name, part in self.parts.items()}
-        return Calibration(self.inputs, **logits) if logits else None
+        return _without_unused(self.inputs, logits, self.amounts) if logits else None
 
 
 class _Part:
-    """One regression, on terms that are centred and scaled."""
+    """One regression, on terms that are centred and scaled. Its ``main`` inputs come first."""
 
-    def __init__(self, given: Regression, inputs: Sequence[Input], weight: Array) -> None:
-        self.inputs, outcomes, count = inputs, given.start.shape[1], len(inputs)
+    def __init__(
+        self, given: Regression, inputs: Sequence[Input], main: int, weight: Array
+    ) -> None:
+        count, self.input_of = len(inputs), input_of_terms(inputs)
         self.centre = np.append(0, np.average(given.terms[1:], axis=1, weights=weight))
         centred = given.terms - self.centre[:, None]
         spread = np.sqrt(np.average(centred**2, axis=1, weights=weight))
         # Logarithms of probabilities have a scale of their own, however little they vary.
-        for at, term in enumerate(inputs, 1):
+        for at, term in enumerate(inputs[:main], 1):
             spread[at] = spread[at] if term.scale == "plain" else max(spread[at], 1)
         # A bend is measured in its input's own spread, and scores that are tied in a common one.
-        spread[1 + count :] = np.repeat(spread[1 : 1 + count], [len(term.knots) for term in inputs])
+        spread[1 + count :] = spread[1 + self.input_of[1 + count :]]
         is_tied = given.tied.any(axis=1)
         spread[is_tied] = np.sqrt(np.mean(spread[is_tied] ** 2)) if is_tied.any() else 1
         self.spread = np.where(spread > 1e-9 * np.abs(self.centre), spread, np.inf)
@@ -83,55 +104,126 @@ class _Part:
         tied = given.tied * (size if given.start.any() else 1)
         tied[0] = self.centre / self.spread @ tied
         self.regression = replace(
-            given,
-            terms=centred / self.spread[:, None],
-            plain=1 + count if outcomes == 2 else 1,
-            start=start,
-            tied=tied,
-            learned=1 if tied.any() and outcomes > _MOST_MIXED else len(start),
+            given, terms=centred / self.spread[:, None], start=start, tied=tied
         )
-        self.whole = self.regression.fit(weight)
+        self.has_lone_score = main == 1 and start.shape[1] == 2
+        self.whole = fit_by_evidence(self.regression, weight, *self._term_sets(count, main))
+
+    def _term_sets(self, count: int, main: int) -> tuple[Array, list[TermSet]]:
+        """The terms that are not shrunk, and those that the evidence may keep."""
+        outcomes, is_tied = self.regression.start.shape[1], self.regression.tied.any()
+        intercept, lines = np.array([0]), np.arange(1 + main)
+        bends = np.flatnonzero(self.input_of >= 0)[count:]
+        optional = [TermSet(bends[self.input_of[bends] < main], lines)]
+        if outcomes > 2 and not (is_tied and outcomes > _MOST_MIXED):
+            optional.append(TermSet(lines[1:], intercept))
+        given = lines if outcomes == 2 else intercept
+        for at in range(main, count):
+            line = np.array([1 + at])
+            optional.append(TermSet(line, given))
+            optional.append(TermSet(bends[self.input_of[bends] == at], np.append(given, line)))
+        varying = [part for part in optional if np.isfinite(self.spread[part.terms]).any()]
+        return intercept if is_tied else given, varying
 
     def logits(self, weight: Array | None) -> Logits:
-        found: Coefficients = (
-            self.whole if weight is None else self.regression.refit(weight, self.whole)
-        )
+        found = self.whole if weight is None else self.regression.fit(weight, self.whole)
         weights = self.regression.table(found) / self.spread[:, None]
-        if len(self.inputs) == 1 and weights.shape[1] == 2:
-            slopes = weights[1:, 1].cumsum()
+        if self.has_lone_score:
+            pieces = self.input_of == 0
+            slopes = weights[pieces, 1].cumsum()
             # A raw score runs the way that it does in its middle. A probability only rises.
             middle = slopes[len(slopes) // 2 - 1 :][:2].sum()
             sign = -1 if middle < 0 and not self.regression.start.any() else 1
             slopes = sign * np.maximum(sign * slopes, _LEAST_SLOPE * np.abs(slopes).max())
-            weights[1:, 1] = np.diff(slopes, prepend=0)
+            weights[pieces, 1] = np.diff(slopes, prepend=0)
         weights[0] -= self.centre @ weights
-        return Logits(weights, found.effects)
+        if not any(by_value.any() for by_value in found.slopes):
+            return Logits(weights, found.effects)
+        # The slopes were fitted about the terms' centres, which the effects now make up for.
+        by_axis, centre = _not_reversing(found.slopes), self.centre * self.regression.scored
+        effects = tuple(
+            effect - np.outer(by_value, centre @ weights)
+            for effect, by_value in zip(found.effects, by_axis, strict=True)
+        )
+        return Logits(weights, effects, by_axis)
+
+
+def _not_reversing(slopes: Sequence[Array]) -> tuple[Array, ...]:
+    """Slopes under which the scores of every stratum run the same way."""
+    lowest = np.array([min(by_value.min(), 0) for by_value in slopes])
+    room = 1 - _LEAST_SLOPE
+    return tuple(map(np.maximum, slopes, lowest * room / max(-lowest.sum(), room)))
+
+
+def _without_unused(
+    inputs: Sequence[Input], logits: Mapping[str, Logits], amounts: Sequence[str]
+) -> Calibration:
+    """Leaves out the knots and the amounts that no model gives a weight."""
+    is_used = np.any([part.weights.any(axis=1) for part in logits.values()], axis=0)
+    is_used[0], input_of, kept = True, input_of_terms(inputs), []
+    for at, entry in enumerate(inputs):
+        line, *bends = np.flatnonzero(input_of == at)
+        is_used[line] |= is_used[bends].any() or entry.source not in amounts
+        if is_used[line]:
+            kept.append(replace(entry, knots=tuple(compress(entry.knots, is_used[bends]))))
+    parts = {name: replace(part, weights=part.weights[is_used]) for name, part in logits.items()}
+    return Calibration(tuple(kept), **parts)
 
 
 def _inputs(problem: Problem, sample: Sample, weight: Array) -> tuple[Input, ...]:
+    """The scores or values, then the guesses at blind groups, and then the amounts."""
     features, scores = problem.features, normalised(sample)
     columns: dict[int | str, Array] = dict(enumerate(scores.T))
     if not sample.raw and features.classes <= 2:
         columns = {1: scores[:, 1]} if problem.classes else {}
     if not problem.classes:
         columns |= {name: sample.amounts[name] for name in features.amounts}
-    guesses = _guesses(problem, sample)
-    inputs = []
-    for source, values in (columns | guesses).items():
+    columns |= _guesses(problem, sample)
+    may_bend = features.classes <= 2 and len(columns) <= _MOST_BENT
+    inputs: list[Input] = []
+    for source, values in columns.items():
         least = np.minimum(values, 1 - values)
-        floor = float(np.clip(least[least > 0].min(initial=1) / 2, *_FLOORS))
         if isinstance(source, int) and not sample.raw and features.classes > 2:
-            term = Input(source, "log", float(np.clip(scores[scores > 0].min() / 2, *_FLOORS)))
+            term = Input(source, "log", inputs[0].floor if inputs else _floor(scores))
         elif least.min() >= 0 and least.any():
-            term = Input(source, "logit", floor)
+            term = Input(source, "logit", _floor(least))
         else:
             term = Input(source)
-        if features.classes <= 2 and len(columns) + len(guesses) <= _MOST_BENT:
-            z = term.of(values)
-            knots = np.unique(np.quantile(z, _KNOTS, weights=weight, method="inverted_cdf"))
-            term = replace(term, knots=tuple(knots[(z.min() < knots) & (knots < z.max())].tolist()))
-        inputs.append(term)
+        inputs.append(_bent(term, values, weight) if may_bend else term)
+    for name in features.amounts:
+        if name not in columns and np.ptp(values := sample.amounts[name]):
+            inputs.append(_of_amount(name, values, weight, may_bend))
     return tuple(inputs)
+
+
+def _floor(chances: Array) -> float:
+    least = chances[chances > 0].min(initial=1)
+    return float(np.clip(least / (2 if chances.min() <= 0 else 100), *_FLOORS))
+
+
+def _of_amount(name: str, values: Array, weight: Array, may_bend: bool) -> Input:
+    """Its logarithm. An amount of both signs is nearly a straight line up to its median size."""
+    rows = values != 0
+    sizes, is_signed = np.abs(values[rows]), values.min() < 0
+    if is_signed:
+        term = Input(name, "signed_log", float(_quantiles(sizes, 0.5, weight[rows])))
+    else:
+        # Amounts of 0 go just below the small ones, wherever the very least of those may lie.
+        small = sizes.min() if rows.all() else _quantiles(sizes, _KNOTS[0], weight[rows])
+        term = Input(name, "log", float(small) / 2)
+    if not may_bend:
+        return term
+    return _bent(term, values, weight * rows, (0.0,) if is_signed else ())
+
+
+def _bent(term: Input, values: Array, weight: Array, also_at: Sequence[float] = ()) -> Input:
+    z = term.of(values)
+    knots = np.union1d(_quantiles(z, _KNOTS, weight), also_at)
+    return replace(term, knots=tuple(knots[(z.min() < knots) & (knots < z.max())].tolist()))
+
+
+def _quantiles(values: Array, levels: float | Sequence[float], weight: Array) -> Array:
+    return np.asarray(np.quantile(values, levels, weights=weight, method="inverted_cdf"))
 
 
 def _guesses(problem: Problem, sample: Sample) -> dict[str, Array]:

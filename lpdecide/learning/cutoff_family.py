@@ -18,7 +18,7 @@ from lpdecide.learning.priced import PricedRules
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
 from lpdecide.model.sample import Sample
-from lpdecide.rules.calibration import design
+from lpdecide.rules.calibration import design, from_scores
 from lpdecide.rules.forms import StepFunction
 from lpdecide.rules.rule import Rule
 from lpdecide.solvers.family import Workspace
@@ -148,7 +148,8 @@ def _smooth_runs(curves: SortedStrata, priced: PricedRules, at: int) -> tuple[Ar
     raw = bool(problem.inputs.raw)
     sample = Sample(points[:, None] if raw else np.column_stack([1 - points, points]), raw=raw)
     position = np.unravel_index(curves.strata[at], problem.features.grid.shape)
-    chances = model.classes.probabilities(design(model.inputs, sample), position)
+    terms = design(model.inputs, sample)
+    chances = model.classes.probabilities(terms, from_scores(model.inputs), position)
     rank = (curve.below[marks[:-1]] + curve.below[marks[1:]]) / 2 / curve.below[-1]
     chances = (1 - _TRACE) * chances + _TRACE * np.array([1 - rank, rank])
     weights = chances * np.diff(curve.below[marks])

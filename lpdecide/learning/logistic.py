@@ -1,168 +1,243 @@
-"""Multinomial logistic regression with ridge penalties that the data choose.
+"""Multinomial logistic regression with ridge penalties, and an effect and a slope for each group.
 
     logits[k, i] = (start + W + t tied)[:, k] @ terms[:, i] + sum over axes of E[value of i, k]
 
-The first terms are hardly penalised. The others share one normal prior, and the effects E of each
-axis another. Their precisions maximise Laplace's approximation to the evidence (empirical Bayes),
-so few rows give a plain model and many a flexible one, and groups that do not differ get no
-effects.
+The terms that come from scores are first multiplied by 1 + sum over axes of S[value of i]. Each of
+W, t, E and S has a normal prior about 0, whose precision `empirical_bayes` chooses.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
 
-from lpdecide.rules.calibration import softmax
 from lpdecide.util.arrays import Array
 
-# The precision for the first terms and for t. On standardised terms it only keeps them finite.
-_WEAK = 0.25
-_PRECISIONS = np.logspace(-1, 7, 33)
-_FIRST_PRECISION, _ROUNDS = 10.0, 2
 _MOST_STEPS, _SETTLED = 200, 1e-4
+
+# Each row's position on an axis, and the number of values.
+Positions = tuple[Array, int]
+
+
+@dataclass(frozen=True)
+class Precisions:
+    """Of W for each term, of t, and of E and S for each axis. Infinity holds a coefficient at 0."""
+
+    terms: tuple[float, ...]
+    tied: float
+    effects: tuple[float, ...]
+    slopes: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
-    """``precisions`` has that of the penalised terms, and then that of each axis's effects."""
+    """W (terms, outcomes), t, and for each axis E (values, outcomes) and S (values,)."""
 
     weights: Array
     tied: float
     effects: tuple[Array, ...]
-    precisions: Array
+    slopes: tuple[Array, ...]
+    precisions: Precisions
+
+    def under(self, precisions: Precisions) -> Coefficients:
+        """With other precisions, and 0 where they are infinite."""
+
+        def kept(tables: Sequence[Array], each: Sequence[float]) -> tuple[Array, ...]:
+            return tuple(table * np.isfinite(p) for table, p in zip(tables, each, strict=True))
+
+        return Coefficients(
+            self.weights * np.isfinite(precisions.terms)[:, None],
+            self.tied if np.isfinite(precisions.tied) else 0.0,
+            kept(self.effects, precisions.effects),
+            kept(self.slopes, precisions.slopes),
+            precisions,
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """The first ``plain`` of the ``terms`` (terms, rows) are not penalised.
+    """``terms`` is (terms, rows), and ``scored`` marks those that come from scores.
 
     ``start`` is the prior mean (terms, outcomes). ``tied`` is another such table, of which one
-    multiple is learned. Each of the ``axes`` is the rows' positions, and the number of values.
-    Only the first ``learned`` terms have a W.
+    multiple is learned.
     """
 
     terms: Array
-    plain: int
+    scored: Array
     start: Array
     tied: Array
-    axes: Sequence[tuple[Array, int]]
+    axes: Sequence[Positions]
     outcome: Array
-    learned: int = 0
 
     @property
     def free(self) -> slice:
         """The outcomes that have coefficients. Of two, one is enough."""
         return slice(1 if self.start.shape[1] == 2 else 0, None)
 
-    def fit(self, weight: Array) -> Coefficients:
-        outcomes = self.start.shape[1]
-        effects = tuple(np.zeros((size, outcomes)) for _, size in self.axes)
-        precisions = np.full(1 + len(effects), _FIRST_PRECISION)
-        found = self.refit(
-            weight, Coefficients(np.zeros((self.learned, outcomes)), 0.0, effects, precisions)
-        )
-        for _ in range(_ROUNDS if self.axes or self.plain < self.learned else 0):
-            found = self.refit(weight, replace(found, precisions=self._evident(weight, found)))
-        return found
-
     def table(self, found: Coefficients) -> Array:
-        table = self.start + found.tied * self.tied
-        table[: self.learned] += found.weights
-        return table
+        return self.start + found.tied * self.tied + found.weights
 
-    def _logits(self, found: Coefficients) -> Array:
-        logits = self.table(found).T @ self.terms
-        for effects, (at, _) in zip(found.effects, self.axes, strict=True):
-            logits += effects.T.take(at, axis=1)
-        return logits
+    def at_start(self, precisions: Precisions) -> Coefficients:
+        effects = tuple(np.zeros((size, self.start.shape[1])) for _, size in self.axes)
+        slopes = tuple(np.zeros(size) for _, size in self.axes)
+        return Coefficients(np.zeros(self.start.shape), 0.0, effects, slopes, precisions)
 
-    def _penalties(self, found: Coefficients) -> Array:
-        return np.where(np.arange(self.learned) < self.plain, _WEAK, found.precisions[0])
-
-    def _curvatures(self, weight: Array, found: Coefficients) -> tuple[Array, list[Array], float]:
-        """The likelihood's second derivatives for each outcome: in W, in each E, and in t."""
-        chances = softmax(self._logits(found))
-        variances = (chances * (1 - chances) * weight)[self.free]
-        terms = self.terms[: self.learned]
-        in_weights = np.array([(terms * variance) @ terms.T for variance in variances])
-        in_effects = [_sums(variances, axis) for axis in self.axes]
-        tied = self.tied.T @ self.terms
-        spread = (chances * tied**2).sum(axis=0) - (chances * tied).sum(axis=0) ** 2
-        return in_weights, in_effects, float(spread.clip(0) @ weight)
-
-    def refit(self, weight: Array, near: Coefficients) -> Coefficients:
+    def fit(self, weight: Array, near: Coefficients) -> Coefficients:
         """The penalised maximum, by L-BFGS preconditioned with the curvature at ``near``."""
-        penalties, free, rows = self._penalties(near), self.free, np.arange(len(weight))
-        in_weights, in_effects, in_tied = self._curvatures(weight, near)
-        whiten = np.linalg.inv(np.linalg.cholesky(in_weights + np.diag(penalties)))
-        scales = [(h + p) ** -0.5 for h, p in zip(in_effects, near.precisions[1:], strict=True)]
-        tied_scale = (in_tied + _WEAK) ** -0.5
-        ends = np.cumsum([1, whiten[:, 0].size, *(scale.size for scale in scales)])
-
-        def moved(step: Array) -> Coefficients:
-            tied, weights, *by_axis = np.split(step, ends[:-1])
-            new = [table.copy() for table in (near.weights, *near.effects)]
-            new[0][:, free] += np.einsum("kij,ki->jk", whiten, weights.reshape(len(whiten), -1))
-            for table, scale, effect in zip(new[1:], scales, by_axis, strict=True):
-                table[:, free] += scale * effect.reshape(scale.shape)
-            return Coefficients(
-                new[0], near.tied + tied_scale * tied[0], tuple(new[1:]), near.precisions
-            )
-
-        def loss(step: Array) -> tuple[float, Array]:
-            at = moved(step)
-            logits = self._logits(at)
-            logits -= logits.max(axis=0)
-            residuals = np.exp(logits)
-            sums = residuals.sum(axis=0)
-            value = (np.log(sums) - logits[self.outcome, rows]) @ weight
-            value += (penalties @ (at.weights**2).sum(axis=1) + _WEAK * at.tied**2) / 2
-            residuals *= weight / sums
-            residuals[self.outcome, rows] -= weight
-            slope = self.terms @ residuals.T
-            pulled = slope[: self.learned] + penalties[:, None] * at.weights
-            slopes = [
-                [tied_scale * ((slope * self.tied).sum() + _WEAK * at.tied)],
-                np.einsum("kij,jk->ki", whiten, pulled[:, free]),
-            ]
-            for table, axis, scale, precision in zip(
-                at.effects, self.axes, scales, at.precisions[1:], strict=True
-            ):
-                value += precision * (table**2).sum() / 2
-                slopes.append(scale * (_sums(residuals[free], axis) + precision * table[:, free]))
-            return value, np.concatenate([np.ravel(part) for part in slopes])
-
+        steps = _Steps(Likelihood(self, weight, near))
+        if not steps.size:
+            return near
         options = {"maxiter": _MOST_STEPS, "gtol": _SETTLED**0.5, "ftol": _SETTLED / weight.sum()}
-        return moved(
-            minimize(loss, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options=options).x
+        best = minimize(
+            steps.loss, np.zeros(steps.size), jac=True, method="L-BFGS-B", options=options
+        )
+        return steps.moved(best.x)
+
+
+class Likelihood:
+    """The log likelihood at some coefficients, with its gradient and its expected curvature."""
+
+    def __init__(self, regression: Regression, weight: Array, at: Coefficients) -> None:
+        self.regression, self.weight, self.at = regression, weight, at
+        self.terms, pairs = regression.terms, zip(at.slopes, regression.axes, strict=True)
+        if slopes := [table[rows] for table, (rows, _) in pairs if table.any()]:
+            self.terms = self.terms * np.where(regression.scored[:, None], 1 + sum(slopes), 1)
+        logits = regression.table(at).T @ self.terms
+        for effects, (positions, _) in zip(at.effects, regression.axes, strict=True):
+            if effects.any():
+                logits += effects.T.take(positions, axis=1)
+        seen = regression.outcome, np.arange(len(weight))
+        logits -= logits.max(axis=0)
+        self.chances = np.exp(logits)
+        sums = self.chances.sum(axis=0)
+        self.chances /= sums
+        self.value = float((logits[seen] - np.log(sums)) @ weight)
+        self.residuals = self.chances * -weight
+        self.residuals[seen] += weight
+
+    @cached_property
+    def table_gradient(self) -> Array:
+        """(terms, outcomes)."""
+        return self.terms @ self.residuals.T
+
+    @property
+    def tied_gradient(self) -> float:
+        return float((self.table_gradient * self.regression.tied).sum())
+
+    def effect_gradient(self, axis: Positions) -> Array:
+        return _sums(self.residuals[self.regression.free], axis)
+
+    def slope_gradient(self, axis: Positions) -> Array:
+        return np.bincount(axis[0], (self.residuals * self._scored_logits).sum(axis=0), axis[1])
+
+    def table_curvature(self, chosen: Array) -> Array:
+        """In the W of some terms, an outcome at a time: (free outcomes, chosen, chosen)."""
+        terms = self.terms[chosen]
+        return np.array([(terms * variance) @ terms.T for variance in self._variances])
+
+    def tied_curvature(self) -> tuple[float, Array]:
+        """In t, and across t and each outcome's intercept."""
+        tied = self._less_mean(self.regression.tied.T @ self.terms)
+        weighted = self.chances * tied
+        return float((weighted * tied).sum(axis=0) @ self.weight), weighted @ self.weight
+
+    def intercept_curvature(self) -> Array:
+        """(outcomes, outcomes)."""
+        weighted = self.chances * self.weight
+        return np.diag(weighted.sum(axis=1)) - weighted @ self.chances.T
+
+    def effect_curvature(self, axis: Positions) -> Array:
+        return _sums(self._variances, axis)
+
+    def slope_curvature(self, axis: Positions) -> Array:
+        variance = (self.chances * self._less_mean(self._scored_logits) ** 2).sum(axis=0)
+        return np.bincount(axis[0], variance * self.weight, axis[1])
+
+    @cached_property
+    def _variances(self) -> Array:
+        chances = self.chances[self.regression.free]
+        return chances * (1 - chances) * self.weight
+
+    @cached_property
+    def _scored_logits(self) -> Array:
+        """The part of the logits that a group's slope multiplies."""
+        regression = self.regression
+        return (regression.table(self.at).T * regression.scored) @ regression.terms
+
+    def _less_mean(self, logits: Array) -> Array:
+        return logits - (self.chances * logits).sum(axis=0)
+
+
+class _Steps:
+    """The coefficients that may move, as one vector in which the curvature is about 1."""
+
+    def __init__(self, near: Likelihood) -> None:
+        self.near, precisions, axes = near, near.at.precisions, near.regression.axes
+        self.learned = np.flatnonzero(np.isfinite(precisions.terms))
+        self.penalties = np.take(precisions.terms, self.learned)
+        curvature = near.table_curvature(self.learned) + np.diag(self.penalties)
+        self.whiten = np.linalg.inv(np.linalg.cholesky(curvature))
+        self.tied_scales = np.empty(0)
+        if np.isfinite(precisions.tied):
+            self.tied_scales = np.array([near.tied_curvature()[0] + precisions.tied]) ** -0.5
+        self.effect_scales = {
+            at: (near.effect_curvature(axes[at]) + precision) ** -0.5
+            for at, precision in enumerate(precisions.effects)
+            if np.isfinite(precision)
+        }
+        self.slope_scales = {
+            at: (near.slope_curvature(axes[at]) + precision) ** -0.5
+            for at, precision in enumerate(precisions.slopes)
+            if np.isfinite(precision)
+        }
+        scales = [self.tied_scales, *self.effect_scales.values(), *self.slope_scales.values()]
+        sizes = [len(self.whiten) * len(self.learned), *(scale.size for scale in scales)]
+        self.ends, self.size = np.cumsum(sizes), sum(sizes)
+
+    def moved(self, step: Array) -> Coefficients:
+        near, free = self.near.at, self.near.regression.free
+        parts = iter(np.split(step, self.ends[:-1]))
+        weights, effects, slopes = near.weights.copy(), list(near.effects), list(near.slopes)
+        whitened = next(parts).reshape(self.whiten.shape[:2])
+        weights[self.learned, free] += np.einsum("kij,ki->jk", self.whiten, whitened)
+        tied = near.tied + float(self.tied_scales @ next(parts))
+        for at, scale in self.effect_scales.items():
+            effects[at] = effects[at].copy()
+            effects[at][:, free] += scale * next(parts).reshape(scale.shape)
+        for at, scale in self.slope_scales.items():
+            slopes[at] = slopes[at] + scale * next(parts)
+        return replace(
+            near, weights=weights, tied=tied, effects=tuple(effects), slopes=tuple(slopes)
         )
 
-    def _evident(self, weight: Array, found: Coefficients) -> Array:
-        """In a direction of curvature h, the data pull with (h + precision) times the estimate."""
-        in_weights, in_effects, _ = self._curvatures(weight, found)
-        plain, rest = slice(self.plain), slice(self.plain, None)
-        # What the plain terms can explain is taken out first.
-        across = in_weights[:, plain, rest]
-        within = in_weights[:, plain, plain] + _WEAK * np.eye(self.plain)
-        left = in_weights[:, rest, rest] - across.transpose(0, 2, 1) @ np.linalg.solve(
-            within, across
-        )
-        sizes, directions = np.linalg.eigh(left)
-        estimates = np.einsum("kij,ik->kj", directions, found.weights[rest, self.free])
-        blocks = [(sizes.clip(0), estimates)]
-        blocks += [(h, e[:, self.free]) for h, e in zip(in_effects, found.effects, strict=True)]
-        best = []
-        for (curvature, estimate), now in zip(blocks, found.precisions, strict=True):
-            h, pull = curvature.reshape(-1, 1), ((curvature + now) * estimate).reshape(-1, 1)
-            evidence = pull**2 / (h + _PRECISIONS) - np.log1p(h / _PRECISIONS)
-            best.append(_PRECISIONS[evidence.sum(axis=0).argmax()])
-        return np.array(best)
+    def loss(self, step: Array) -> tuple[float, Array]:
+        """The negative log posterior, and its gradient in the step."""
+        regression, found = self.near.regression, self.moved(step)
+        here, free = Likelihood(regression, self.near.weight, found), regression.free
+        precisions, weights = found.precisions, found.weights[self.learned, free]
+        penalty = self.penalties @ (weights**2).sum(axis=1)
+        in_weights = self.penalties[:, None] * weights - here.table_gradient[self.learned, free]
+        gradients = [np.einsum("kij,jk->ki", self.whiten, in_weights)]
+        if self.tied_scales.size:
+            penalty += precisions.tied * found.tied**2
+            gradients.append(self.tied_scales * (precisions.tied * found.tied - here.tied_gradient))
+        for at, scale in self.effect_scales.items():
+            table, precision = found.effects[at][:, free], precisions.effects[at]
+            penalty += precision * (table**2).sum()
+            gradients.append(
+                scale * (precision * table - here.effect_gradient(regression.axes[at]))
+            )
+        for at, scale in self.slope_scales.items():
+            table, precision = found.slopes[at], precisions.slopes[at]
+            penalty += precision * (table**2).sum()
+            gradients.append(scale * (precision * table - here.slope_gradient(regression.axes[at])))
+        return penalty / 2 - here.value, np.concatenate([part.ravel() for part in gradients])
 
 
-def _sums(values: Array, axis: tuple[Array, int]) -> Array:
+def _sums(values: Array, axis: Positions) -> Array:
     """Values (outcomes, rows) summed for each value of an axis: (values, outcomes)."""
     return np.transpose([np.bincount(axis[0], row, axis[1]) for row in values])

@@ -3,7 +3,8 @@
     P(class c, blind group g | row)  =  P(g | row)  P(c | row, g)
 
 Each factor is a softmax of  design @ weights + the effects of the row's groups.  The design is 1,
-each input z, and max(z - knot, 0) for each knot of each input.
+each input z, and max(z - knot, 0) for each knot of each input. The terms that come from scores
+are first multiplied by 1 + the slopes of the row's groups.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from lpdecide.model.sample import Sample
 from lpdecide.rules import stored
 from lpdecide.util.arrays import Array, ReadOnly
 
-SCALES = ("plain", "log", "logit")
+SCALES = ("plain", "log", "logit", "signed_log")
 # Rule files of version 1 hold only the weights, for the logarithm of each score plus this.
 _VERSION_1_FLOOR = 5e-7
 
@@ -29,7 +30,8 @@ _VERSION_1_FLOOR = 5e-7
 class Input:
     """A score, by its position, or a numeric column, by its name.
 
-    It enters as it is, as log(p + floor), or as that less log(1 - p + floor).
+    It enters as it is, as log(p + floor), or as that less log(1 - p + floor). A number of either
+    sign enters as log(1 + |v| / floor), with the sign of v.
     """
 
     source: int | str
@@ -41,9 +43,14 @@ class Input:
         if self.scale == "plain":
             return values
         if self.scale == "log":
-            return np.log(np.maximum(values, 0) + self.floor)
+            return self._log(values)
+        if self.scale == "signed_log":
+            return self._log(values) - self._log(-values)
         p = np.clip(values, 0, 1)
         return np.log((p + self.floor) / (1 - p + self.floor))
+
+    def _log(self, values: Array) -> Array:
+        return np.log(np.maximum(values, 0, dtype=float) + self.floor)
 
 
 def normalised(sample: Sample) -> Array:
@@ -68,6 +75,19 @@ def design(inputs: Sequence[Input], sample: Sample) -> Array:
     return np.array([np.ones(len(sample)), *plain, *hinges])
 
 
+def input_of_terms(inputs: Sequence[Input]) -> Array:
+    """For each term of the design, the position of its input. The first term has none, and -1."""
+    positions = np.arange(len(inputs))
+    bends = np.repeat(positions, [len(entry.knots) for entry in inputs])
+    return np.concatenate([[-1], positions, bends])
+
+
+def from_scores(inputs: Sequence[Input]) -> Array:
+    """Marks the terms of the design that come from scores."""
+    scores = [at for at, entry in enumerate(inputs) if not isinstance(entry.source, str)]
+    return np.isin(input_of_terms(inputs), scores)
+
+
 def softmax(logits: Array) -> Array:
     """Over the first axis."""
     odds = np.exp(logits - logits.max(axis=0))
@@ -77,17 +97,32 @@ def softmax(logits: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Logits(ReadOnly):
-    """``weights`` is (terms, outcomes). ``effects`` is (values, outcomes) for each axis."""
+    """``weights`` is (terms, outcomes). ``effects`` is (values, outcomes) for each axis.
+
+    ``slopes`` is (values,) for each axis, or empty if no group has a slope of its own.
+    """
 
     weights: Array
     effects: tuple[Array, ...] = ()
+    slopes: tuple[Array, ...] = ()
 
-    def probabilities(self, terms: Array, positions: Sequence[Any]) -> Array:
-        """(outcomes, rows), from each row's position on each axis."""
+    def probabilities(self, terms: Array, scored: Array, positions: Sequence[Any]) -> Array:
+        """(outcomes, rows), from each row's position on each axis. See `from_scores`."""
+        if self.slopes:
+            slope = 1 + sum(table[at] for table, at in zip(self.slopes, positions, strict=True))
+            terms = terms * np.where(scored[:, None], slope, 1)
         logits = self.weights.T @ terms
         for effects, at in zip(self.effects, positions, strict=False):
             logits += effects.T.take(np.atleast_1d(at), axis=1)
         return softmax(logits)
+
+    @property
+    def size(self) -> int:
+        return sum(table.size for table in (self.weights, *self.effects, *self.slopes))
+
+    def written(self) -> dict[str, Any]:
+        fields = {"weights": self.weights, "effects": list(self.effects)}
+        return {**fields, "slopes": list(self.slopes)} if self.slopes else fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,19 +137,25 @@ class Calibration:
     def columns(self) -> tuple[str, ...]:
         return tuple(entry.source for entry in self.inputs if isinstance(entry.source, str))
 
+    @property
+    def format_version(self) -> int:
+        """The first version of the rule file that can hold it."""
+        has_slopes = any(part.slopes for part in (self.classes, self.groups) if part is not None)
+        return 3 if has_slopes or any(entry.scale == "signed_log" for entry in self.inputs) else 2
+
     def probabilities(self, sample: Sample, features: Features) -> Array:
         """(rows, blind groups times classes), with the class changing fastest."""
-        terms = design(self.inputs, sample)
+        terms, scored = design(self.inputs, sample), from_scores(self.inputs)
         seen = [axis.positions(sample) for axis in features.visible.axes]
         parts = [
             normalised(sample).T
             if self.classes is None
-            else self.classes.probabilities(terms, [*seen, *hidden])
+            else self.classes.probabilities(terms, scored, [*seen, *hidden])
             for hidden in product(*(range(len(axis)) for axis in features.blind.axes))
         ]
         if self.groups is None:
             return parts[0].T
-        chances = self.groups.probabilities(terms, seen)
+        chances = self.groups.probabilities(terms, scored, seen)
         return np.vstack([chance * part for chance, part in zip(chances, parts, strict=True)]).T
 
     def written(self) -> dict[str, Any]:
@@ -122,11 +163,7 @@ class Calibration:
         parts = {"classes": self.classes, "groups": self.groups}
         return {
             "inputs": [vars(entry) | {"knots": list(entry.knots)} for entry in self.inputs],
-            **{
-                name: {"weights": part.weights, "effects": list(part.effects)}
-                for name, part in parts.items()
-                if part is not None
-            },
+            **{name: part.written() for name, part in parts.items() if part is not None},
         }
 
     @staticmethod
@@ -141,7 +178,9 @@ class Calibration:
         def logits(part: Any, outcomes: int, by: Features) -> Logits:
             pairs = zip(part["effects"], by.axes, strict=True)
             effects = tuple(stored.array(table, len(axis), outcomes) for table, axis in pairs)
-            return Logits(stored.array(part["weights"], terms, outcomes), effects)
+            pairs = zip(part.get("slopes", ()), by.axes, strict="slopes" in part)
+            slopes = tuple(stored.array(table, len(axis)) for table, axis in pairs)
+            return Logits(stored.array(part["weights"], terms, outcomes), effects, slopes)
 
         blind = features.blind
         return Calibration(

@@ -28,7 +28,8 @@ from lpdecide.util.atomic import write_text
 from lpdecide.util.text import find_name, printable, quoted, read_document
 
 FORMAT = "lpdecide rule"
-VERSION = 2
+# The newest version that can be read. A rule is written as version 2 unless it needs more.
+VERSION = 3
 MAX_BYTES = 500_000_000
 
 
@@ -43,7 +44,7 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
     }
     document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": rule.reader.format_version,
         "kind": kind,
         "classes": spec.classes,
         "actions": spec.actions,

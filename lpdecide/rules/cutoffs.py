@@ -42,7 +42,8 @@ def scale_of(rule: RuleParts, reader: ScoreReader) -> Scale | None:
         )
     if len(spec.classes) != 2 or len(reader.raw) > 1:
         return None
-    if reader.calibration is not None and len(reader.calibration.inputs) > 1:
+    inputs = reader.calibration.inputs if reader.calibration else ()
+    if sum(entry.source not in features.amounts for entry in inputs) > 1:
         return None
     if reader.raw:
         return Scale(reader.raw[0], "raw")

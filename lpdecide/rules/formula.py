@@ -12,7 +12,7 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.rules import words
-from lpdecide.rules.calibration import Calibration, Input, Logits
+from lpdecide.rules.calibration import Calibration, Input, Logits, from_scores
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import match_name, printable, shown
@@ -190,8 +190,10 @@ def _ties(spec: RuleSpec, argmin: Argmin) -> list[str]:
 def of_calibration(spec: RuleSpec, model: Calibration) -> list[str]:
     """How the q of each class, and the g of each blind group, come from the row."""
     parts = [part for part in (model.classes, model.groups) if part is not None]
-    count = sum(np.size(table) for part in parts for table in (part.weights, *part.effects))
+    count = sum(part.size for part in parts)
     basis = "scores" if spec.classes else "values"
+    if spec.classes and set(model.columns) & set(spec.features.amounts):
+        basis += " and amounts"
     head = f"q is a class's probability, recalibrated from the {basis} on the labels"
     head = head if model.classes else ""
     if model.groups is not None:
@@ -205,14 +207,16 @@ def of_calibration(spec: RuleSpec, model: Calibration) -> list[str]:
         f"max({total([(1, z), (-knot, '')])}, 0)" for z, entry in pairs for knot in entry.knots
     ]
     design, features = ["", *names, *bends], spec.features
+    scored = from_scores(model.inputs)
     if model.classes is not None:
         outcomes = [f"q_{shown(name)}" for name in spec.classes]
-        found += _softmax(model.classes, "t", design, [a.names for a in features.axes], outcomes)
+        axes = [axis.names for axis in features.axes]
+        found += _softmax(model.classes, "t", design, scored, axes, outcomes)
     if model.groups is not None:
         hidden = product(*(axis.names for axis in features.blind.axes))
         outcomes = [f"g({', '.join(group)})" for group in hidden]
         seen = [axis.names for axis in features.visible.axes]
-        found += _softmax(model.groups, "s", design, seen, outcomes)
+        found += _softmax(model.groups, "s", design, scored, seen, outcomes)
     return [head, *(f"  {line}" for line in found)]
 
 
@@ -223,6 +227,8 @@ def _input(spec: RuleSpec, entry: Input) -> str:
         name = (list(map(shown, spec.inputs.raw)) or _score_names(spec))[entry.source]
     if entry.scale == "plain":
         return name
+    if entry.scale == "signed_log":
+        return f"sign({name}) ln(1 + abs({name}) / {entry.floor:.6g})"
     top = f"{name} + {entry.floor:.6g}"
     if entry.scale == "log":
         return f"ln({top})"
@@ -235,20 +241,32 @@ def _score_names(spec: RuleSpec) -> list[str]:
 
 
 def _softmax(
-    logits: Logits, letter: str, design: list[str], axes: Sequence[list[str]], outcomes: list[str]
+    logits: Logits,
+    letter: str,
+    design: list[str],
+    scored: Array,
+    axes: Sequence[list[str]],
+    outcomes: list[str],
 ) -> list[str]:
-    names = [*design, *(f"[{value}]" for values in axes for value in values)]
+    groups = [f"[{value}]" for values in axes for value in values]
+    names, slope = [*design, *groups], []
     weights = np.vstack([logits.weights, *logits.effects])
     # A bend or an effect that the fit shrank to nothing is left out.
     if names[1] == "z":
         weights[2:][np.abs(weights[2:]) < tol.PRINTED * min(np.abs(weights[1]).max(), 1)] = 0
-    note = ["[...] is 1 where it holds, and otherwise 0"] if logits.effects else []
+    if logits.slopes:
+        pairs = zip(np.concatenate(logits.slopes), groups, strict=True)
+        slope = [f"k = {total([(1, ''), *pairs])}"]
+        for at in np.flatnonzero(scored):
+            names[at] = f"k {names[at]}"
+    has_groups = slope or weights[len(design) :].any()
+    note = ["[...] is 1 where it holds, and otherwise 0"] if has_groups else []
     if len(outcomes) == 2:
         line = total(zip(weights[:, 1] - weights[:, 0], names, strict=False))
         odds = f"{outcomes[1]} = 1 / (1 + exp(-{letter})), and {outcomes[0]} = 1 - {outcomes[1]}"
-        return [f"{letter} = {line}", *note, odds]
+        return [*slope, f"{letter} = {line}", *note, odds]
     lines = [
         f"{name} = exp({total(zip(column, names, strict=False))}) / {letter}"
         for name, column in zip(outcomes, weights.T, strict=True)
     ]
-    return [*lines, *note, f"{letter} makes them sum to 1"]
+    return [*slope, *lines, *note, f"{letter} makes them sum to 1"]

@@ -58,6 +58,11 @@ class Reader(ReadOnly, ABC):
         return False
 
     @property
+    def format_version(self) -> int:
+        """The version that its rule file is given: older releases open it unless they would err."""
+        return 2
+
+    @property
     def columns(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Those that it reads beside the scores or measurements: of numbers, and of names."""
         return (), ()
@@ -218,9 +223,15 @@ class ScoreReader(Reader):
         return self.calibration is not None and self.calibration.classes is not None
 
     @property
+    def format_version(self) -> int:
+        return self.calibration.format_version if self.calibration else super().format_version
+
+    @property
     def columns(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        guesses = self.calibration.columns if self.calibration else ()
-        return (*self.features.amounts, *guesses), self.features.visible.groups
+        modelled = self.calibration.columns if self.calibration else ()
+        return tuple(
+            dict.fromkeys((*self.features.amounts, *modelled))
+        ), self.features.visible.groups
 
     def read(self, rows: Any, groups: Any, amounts: Any) -> Sample:
         given = {"amounts": amounts, "groups": groups, "inputs": self.inputs}

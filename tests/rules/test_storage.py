@@ -80,7 +80,7 @@ def test_applying_a_rule_loads_no_solver():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*newer lpdecide"),
+        (lambda text: text.replace('"version": 1', '"version": 4'), "version 4.*newer lpdecide"),
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace("[1.0, 0.0, 0.0]", "[1.0, 0.5, 0.0]"), "do not sum to 1"),
         (lambda text: text.replace('"matrix"', '"matrx"'), "'matrix' is missing"),

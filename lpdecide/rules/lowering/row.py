@@ -9,7 +9,7 @@ from math import prod, sqrt
 from typing import TYPE_CHECKING
 
 from lpdecide import tolerances as tol
-from lpdecide.rules.calibration import Calibration, Input, Logits
+from lpdecide.rules.calibration import Calibration, Input, Logits, from_scores
 from lpdecide.rules.lowering import expression as ex
 from lpdecide.rules.lowering.definitions import Definitions
 from lpdecide.rules.lowering.expression import (
@@ -22,6 +22,7 @@ from lpdecide.rules.lowering.expression import (
     Switch,
     Value,
 )
+from lpdecide.util.arrays import Array
 from lpdecide.util.text import match_name
 
 if TYPE_CHECKING:
@@ -197,8 +198,9 @@ class ScoreRow(LoweredRow):
             for knot in entry.knots
         ]
         design: list[Value] = [1.0, *inputs, *hinges]
+        scored = from_scores(model.inputs)
         by_group = [
-            self._softmax(model.classes, design, hidden)
+            self._softmax(model.classes, design, scored, hidden)
             if model.classes
             else [*map(_floored, self._normalised_scores)]
             for hidden in product(*(range(len(axis)) for axis in self.reader.features.blind.axes))
@@ -207,7 +209,8 @@ class ScoreRow(LoweredRow):
             return by_group[0]
         # A product of two probabilities must not underflow either.
         floor = sqrt(_LEAST_PROBABILITY)
-        groups = [define(ex.greatest(g, floor)) for g in self._softmax(model.groups, design, ())]
+        chances = self._softmax(model.groups, design, scored, ())
+        groups = [define(ex.greatest(g, floor)) for g in chances]
         if not by_group[0]:
             return groups
         return [
@@ -223,31 +226,47 @@ class ScoreRow(LoweredRow):
         if entry.scale == "plain":
             return value
         if entry.scale == "log":
-            return ex.op("log", ex.added([ex.greatest(value, 0), entry.floor]))
+            return _log(value, entry.floor)
+        if entry.scale == "signed_log":
+            return ex.op("-", _log(value, entry.floor), _log(ex.op("-", 0, value), entry.floor))
         p = self.definitions.define(ex.least(ex.greatest(value, 0), 1))
         odds = ex.op("/", ex.added([p, entry.floor]), ex.added([ex.op("-", 1, p), entry.floor]))
         return ex.op("log", odds)
 
     def _softmax(
-        self, logits: Logits, design: list[Value], hidden: Sequence[int]
+        self, logits: Logits, design: list[Value], scored: Array, hidden: Sequence[int]
     ) -> list[Expression]:
         """As `Logits.probabilities`, with the blind groups at the positions ``hidden``."""
         define = self.definitions.define
-        self.definitions.reserve(logits.weights.size + sum(table.size for table in logits.effects))
-        seen, unseen = logits.effects[: len(self._axes)], logits.effects[len(self._axes) :]
+        self.definitions.reserve(logits.size)
+        if logits.slopes:
+            slope = define(ex.added([1.0, *self._by_group(logits.slopes, hidden)]))
+            design = [
+                define(ex.op("*", term, slope)) if is_scored else term
+                for term, is_scored in zip(design, scored, strict=True)
+            ]
         sums = []
         for at, weights in enumerate(logits.weights.T):
-            effects = [
-                ex.picked(position, table[:, at].tolist())
-                for position, table in zip(self._position_variables, seen, strict=False)
-            ]
-            effects += [table[place, at] for table, place in zip(unseen, hidden, strict=False)]
+            effects = self._by_group([table[:, at] for table in logits.effects], hidden)
             sums.append(define(ex.added([ex.linear(weights, design), *effects])))
         top = define(ex.greatest(*sums))
         exponents = [ex.greatest(ex.op("-", logit, top), _LEAST_EXPONENT) for logit in sums]
         odds = [define(ex.op("exp", exponent)) for exponent in exponents]
         total = define(ex.added(odds))
         return [ex.op("/", part, total) for part in odds]
+
+    def _by_group(self, tables: Sequence[Array], hidden: Sequence[int]) -> list[Value]:
+        """The row's entry in each axis's table."""
+        seen = zip(self._position_variables, tables, strict=False)
+        unseen = zip(hidden, tables[len(self._axes) :], strict=False)
+        return [
+            *(ex.picked(position, table.tolist()) for position, table in seen),
+            *(table[place] for place, table in unseen),
+        ]
+
+
+def _log(value: Expression, floor: float) -> Expression:
+    return ex.op("log", ex.added([ex.greatest(value, 0), floor]))
 
 
 def _floored(score: Expression) -> Expression:
