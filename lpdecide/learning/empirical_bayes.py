@@ -1,9 +1,9 @@
 """Choose which parts of a regression the labels support, and how far each is shrunk.
 
-Each part has a spike-and-slab prior: at even odds it is exactly 0, or else normal with a size that
-is not known. A part is kept if the slab has more evidence than the spike, and then gets the
-precision of most evidence. So the scores as they are, a temperature alone and every wider model
-compete, and a part that explains nothing is left out.
+Each part has a spike-and-slab prior: it is exactly 0, or else normal with a size that is not known.
+A part is kept if the slab is the likelier given the labels, and then gets the precision of most
+evidence. So the scores as they are, a temperature alone and every wider model compete, and a part
+that explains nothing is left out.
 
 The evidence is Laplace's. In a direction where the log likelihood has the curvature h, and the
 gradient g at 0, twice the log evidence for a precision p is  g^2 / (h + p) - log(1 + h / p).
@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import softmax
 
 from lpdecide.learning.logistic import Coefficients, Likelihood, Precisions, Regression
 from lpdecide.util.arrays import Array
@@ -27,6 +27,10 @@ _PRECISIONS = np.append(np.logspace(-1, 7, 33), np.inf)
 # Under the slab, a part's size is log-uniform between these: from what hardly changes a decision
 # to what overturns most. It is in log odds, or for a slope a share of the common one.
 _SIZES = 0.15, 2.0
+# At even odds, a part that the rows say nothing about would be kept half of the time.
+_SLAB_CHANCE = 1 / 3
+# A shift or a temperature that moves the fit by less than this many standard errors is left out.
+_NEGLIGIBLE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +113,11 @@ def _for_groups(curvature: Array, gradient: Array, estimate: Array) -> float:
 
 
 def _for_shift_and_temperature(here: Likelihood) -> tuple[float, float]:
-    """Neither, either or both. They are judged together, since for a rare class they look alike."""
+    """The precisions that come nearest to the average of the models with neither, either or both.
+
+    These two move every cut-off, and where the evidence is even an average errs less than a choice.
+    They are judged together, since for a rare class they look alike.
+    """
     free, found = here.regression.free, here.at
     in_shifts, shifts = here.intercept_curvature()[free, free], found.weights[0, free]
     in_tied, across = here.tied_curvature()
@@ -125,12 +133,15 @@ def _for_shift_and_temperature(here: Likelihood) -> tuple[float, float]:
     evidence = _evidence(sizes, shift_pull)[:, None] + _evidence(
         curvature_left[:, None], pull_left[:, None]
     )
-    slab, spike = _slab(1), np.isinf(_PRECISIONS)
-    models = [(shift, tied) for shift in (spike, slab) for tied in (spike, slab)]
-    shift, tied = max(models, key=lambda model: _log_mean(evidence[np.ix_(*model)]))
-    # As for the other parts, one that is kept may have any finite precision.
-    allowed = np.outer(spike == shift[-1], spike == tied[-1])
-    best = np.unravel_index(np.where(allowed, evidence, -np.inf).argmax(), evidence.shape)
+    log_prior = _log_prior(1)
+    posterior = softmax(evidence + log_prior[:, None] + log_prior)
+    # The estimates at each pair of precisions, less their posterior mean.
+    tied = pull_left[:, None] / (curvature_left[:, None] + _PRECISIONS)
+    shifts = variances[:, None] * (shift_pull - tied[..., None] * across)
+    tied, shifts = tied - (posterior * tied).sum(), shifts - np.tensordot(posterior, shifts, 2)
+    distance = shifts**2 @ sizes + 2 * tied * (shifts @ across) + in_tied * tied**2
+    charge = _NEGLIGIBLE**2 * np.isfinite(_PRECISIONS)
+    best = np.unravel_index((distance + charge[:, None] + charge).argmin(), distance.shape)
     return float(_PRECISIONS[best[0]]), float(_PRECISIONS[best[1]])
 
 
@@ -140,16 +151,15 @@ def _evidence(curvature: Array, pull: Array) -> Array:
     return (g**2 / (h + _PRECISIONS) - np.log1p(h / _PRECISIONS)).sum(axis=-2) / 2
 
 
-def _slab(terms: int) -> Array:
-    """Marks the precisions at which that many standardised terms together have a likely size."""
+def _log_prior(terms: int) -> Array:
+    """Of each precision, for that many standardised terms together."""
     size = np.sqrt(terms / _PRECISIONS)
-    return (_SIZES[0] <= size) & (size <= _SIZES[1])
-
-
-def _log_mean(evidence: Array) -> float:
-    return float(logsumexp(evidence) - np.log(evidence.size))
+    in_slab = (_SIZES[0] <= size) & (size <= _SIZES[1])
+    log_prior = np.where(in_slab, np.log(_SLAB_CHANCE / in_slab.sum()), -np.inf)
+    log_prior[-1] = np.log(1 - _SLAB_CHANCE)
+    return log_prior
 
 
 def _chosen(evidence: Array, terms: int = 1) -> float:
-    is_kept = _log_mean(evidence[_slab(terms)]) > evidence[-1]
-    return float(_PRECISIONS[evidence.argmax()]) if is_kept else np.inf
+    spike_chance = softmax(evidence + _log_prior(terms))[-1]
+    return float(_PRECISIONS[evidence.argmax()]) if spike_chance < 0.5 else np.inf
