@@ -21,7 +21,7 @@ from scipy import sparse
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
-from lpdecide.learning.candidates import ModelledFamily
+from lpdecide.learning.candidates import Candidate, ModelledFamily
 from lpdecide.learning.constants import ConstantRules
 from lpdecide.learning.margins import Margins, needs_truth, row_sizes
 from lpdecide.learning.offsets import Offsets
@@ -121,12 +121,13 @@ class Correction:
                 np.full(
                     len(rows), isinstance(term, Gap) and term.slope == 1 and term.bound < rows.min()
                 )
-                for term, rows in self.program.split(self.margins.row)
+                for term, rows in self.program.split(self.margins.row * (1 - self.margins.shrinkage))
             ]
         )
 
-    def _activity(self, answer: Answer) -> Array:
-        return self.program.activity(answer.tally)
+    def _activity(self, answer: Candidate) -> Array:
+        counted, shrinkage = self.program.activity(answer.tally), self.margins.shrinkage
+        return counted + shrinkage * (self.program.activity(answer.expected) - counted)
 
     def _candidates(self, start: Array | None) -> tuple[list[Answer], list[Answer]]:
         """Every rule that was tried, and those to choose from."""

@@ -23,6 +23,7 @@ from scipy.special import ndtri
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
+from lpdecide.learning.candidates import Candidate
 from lpdecide.learning.constant_mixing import MixedWithConstants
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.gap_posterior import GapPosterior, GroupRows, disparity
@@ -50,10 +51,14 @@ def _mirrored(limit: Limit, number: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class _Parity:
-    """One limit, with what is known of its groups under one rule."""
+    """One limit, with what is known of its groups under one rule.
+
+    ``modelled`` is each group's rate as the calibration has it.
+    """
 
     limit: Limit
     posterior: GapPosterior
+    modelled: Array
 
     @property
     def allowed(self) -> float:
@@ -78,28 +83,42 @@ class _Parity:
     def expected_at(self, width: float) -> float:
         return float(self.posterior.disparities(self._rates_within(width)).mean())
 
+    @property
+    def _level(self) -> float:
+        """The width that a `disparity` of 1 stands for."""
+        if self.limit.measure.kind == "gap":
+            return 1.0
+        return max(float(np.median(self.posterior.rates)), self.posterior.rates.max() / 2, tol.TINY)
+
     @cached_property
     def widths(self) -> tuple[float, float]:
         """The narrowest range of the estimates that is worth fitting, and the bound's own."""
-        posterior = self.posterior
-        level = 1 if self.limit.measure.kind == "gap" else max(np.median(posterior.rates), 0)
-        widest = self.allowed * level
-        return min(_NARROWEST * float(posterior.draws.std(axis=0).mean()), widest), widest
+        error = float(self.posterior.draws.std(axis=0).mean())
+        return _NARROWEST * error, self.allowed * self._level
 
     @cached_property
     def tightened(self) -> Limit:
         """The limit on the estimates at which the expected gap would be at the bound."""
-        posterior, (width, widest) = self.posterior, self.widths
+        width, widest = self.widths
         if self.expected_at(widest) <= self.allowed:
             width = widest
-        elif self.expected_at(width) < self.allowed:
+        elif width < widest and self.expected_at(width) < self.allowed:
             width = brentq(lambda w: self.expected_at(w) - self.allowed, width, widest, rtol=1e-3)
+        allowed = width / self._level
+        allowed = min(allowed, 1) if self.limit.measure.is_rate else allowed
+        return replace(self.limit, measure=self._estimated(), bound=_mirrored(self.limit, allowed))
+
+    def _estimated(self) -> Parity:
+        """The measure on estimates. As the rule changes, the model stands in for the pooled curve."""
+        posterior, measure = self.posterior, self.limit.measure
+        assert isinstance(measure, Parity)
         shifts = np.zeros(len(posterior.defined))
         shifts[posterior.defined] = posterior.rates - posterior.counted
-        assert isinstance(self.limit.measure, Parity)
-        measure = replace(self.limit.measure, shifts=tuple(shifts.tolist()))
-        allowed = self.allowed * width / widest if widest else self.allowed
-        return replace(self.limit, measure=measure, bound=_mirrored(self.limit, allowed))
+        if measure.is_fractional:  # It reaches the correction as plain limits on each group.
+            return replace(measure, shifts=tuple(shifts.tolist()))
+        shifts -= posterior.shrinkage * (self.modelled - posterior.counted)
+        shrinkage = tuple(posterior.shrinkage.tolist())
+        return replace(measure, shrinkage=shrinkage, shifts=tuple(shifts.tolist()))
 
     def is_settled(self, fitted: Limit, price: float | None) -> bool:
         """Whether fitting again would change little, after a fit to the limit ``fitted``."""
@@ -196,7 +215,7 @@ class _Search:
         for at in self.positions:
             limit = self.goal.limits[at]
             if posterior := self.rows.posterior(limit.measure, answer.rule, answer.tally):
-                parities[at] = _Parity(limit, posterior)
+                parities[at] = _Parity(limit, posterior, _modelled(posterior.quotient, answer))
         return parities
 
     def _mixed(
@@ -224,6 +243,14 @@ class _Search:
             if all(parities[at].is_held for at in linear):
                 return replace(answer, method=method, relaxed=True), parities
         return None
+
+
+def _modelled(quotient: Quotient, answer: Answer) -> Array:
+    """As the correction has it: the model's numerators over the counted denominators."""
+    tally, fixed = answer.tally, quotient.problem.fixed_tally
+    if isinstance(answer, Candidate):
+        tally = answer.expected if fixed is None else answer.expected + fixed
+    return quotient.sums(quotient.top, tally) / quotient.denominators(answer.tally).clip(tol.TINY)
 
 
 def _are_held(parities: dict[int, _Parity]) -> bool:

@@ -59,6 +59,23 @@ class GapPosterior:
         """The true rates: (draws, groups)."""
         if not self.variance.all():  # The rule treats every row alike.
             return self.counted[None]
+        residual, (common, separate) = self.counted - self.pooled, self._normals()
+        precision = 1 / (self.variance + self._spreads[:, None] ** 2)
+        total, shrinkage = precision.sum(axis=1), self.variance * precision
+        mean = (precision @ residual / total + common / np.sqrt(total))[:, None]
+        error = np.sqrt((1 - shrinkage).clip(0) * self.variance)
+        return self.counted + shrinkage * (mean - residual) + error * separate
+
+    @property
+    def shrinkage(self) -> Array:
+        """How far each count is drawn towards the pooled curve, on average."""
+        if not self.variance.all():
+            return np.ones(len(self.variance))
+        return (self.variance / (self.variance + self._spreads[:, None] ** 2)).mean(axis=0)
+
+    @cached_property
+    def _spreads(self) -> Array:
+        """For each draw, a quantile of the posterior of tau."""
         residual, error = self.counted - self.pooled, np.sqrt(self.variance)
         widest = _WIDEST_SPREAD * max(np.ptp(residual), error.max())
         spreads = np.geomspace(error.min() / _SPREADS, widest, _SPREADS)
@@ -69,11 +86,7 @@ class GapPosterior:
         # The grid is even in log tau, so a flat prior weighs each point by tau.
         log_mass = np.log(spreads) + (np.log(precision).sum(axis=1) - np.log(total) - misfit) / 2
         mass = np.exp(log_mass - log_mass.max()).cumsum()
-        at = np.searchsorted(mass / mass[-1], (np.arange(_DRAWS) + 0.5) / _DRAWS)
-        common, separate = self._normals()
-        mean = (centre[at] + common / np.sqrt(total[at]))[:, None]
-        trust = spreads[at, None] ** 2 * precision[at]
-        return self.pooled + mean + trust * (residual - mean) + np.sqrt(trust) * error * separate
+        return spreads[np.searchsorted(mass / mass[-1], (np.arange(_DRAWS) + 0.5) / _DRAWS)]
 
     def _normals(self) -> tuple[Array, Array]:
         """In opposite pairs, and dealt out by name so that the order of the rows plays no part."""

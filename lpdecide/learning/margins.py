@@ -9,7 +9,7 @@ Under ``confidence: fitted`` nothing is added. Every array here has an entry for
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -128,6 +128,15 @@ class Margins:
         lacking = self.least_denominators - self.denominators @ tally.ravel()
         return self.caps * np.maximum(lacking, 0) * (self.least_denominators > 0)
 
+    @cached_property
+    def shrinkage(self) -> Array:
+        """How far each count is moved towards the model's figure. See `Parity`."""
+        parts = [np.zeros(len(term)) for term in self.program.terms]
+        for part, limit in zip(parts[1:], self.goal.limits, strict=True):
+            if isinstance(limit.measure, Parity) and limit.measure.shrinkage:
+                part[:] = limit.measure.shrinkage
+        return np.concatenate(parts)
+
     @property
     def in_gap(self) -> Array:
         return self._where([isinstance(term, Gap) for term in self.program.terms])
@@ -153,7 +162,7 @@ class Margins:
 
     @property
     def needs_optimism(self) -> bool:
-        limited = self.unseen & self.moving & ~self.in_objective
+        limited = self.unseen & self.moving & ~self.in_objective & (self.shrinkage == 0)
         return self.goal.confidence != FITTED and bool(limited.any())
 
     def optimism(self, tally: Array | None) -> Array:
@@ -183,13 +192,14 @@ class Margins:
             # Groups that must be equal have no side to be safe on.
             room = term.bound + (1 - term.slope) * values.max()
             margin[at] = side[at] * np.clip(side[at] * margin[at], 0, room / 4)
-        return side, activity + margin
+        # An estimate is already one for new rows.
+        return side, activity + np.where(self.shrinkage > 0, 0, margin)
 
     def band(self, tally: Array) -> Array:
         """How far inside its bound a count may stay: one row, or a little of its noise."""
         if self.goal.confidence == FITTED:
             return self.row
-        return np.maximum(self.row, _NEAR * self.noise(tally))
+        return np.maximum(self.row * (1 - self.shrinkage), _NEAR * self.noise(tally))
 
     def noise(self, tally: Array) -> Array:
         """About the standard error of each count."""

@@ -214,13 +214,16 @@ def _is_in(names: Sequence[Hashable], others: Sequence[Hashable]) -> Array:
 class Parity(Measure):
     """The ``gap`` or ``ratio`` of a measure between the groups of the column ``by``.
 
-    ``left_out`` holds the groups that were found to have fewer than ``min_rows``. The learner sets
-    ``shifts``, which are added to the groups' rates to turn their counts into estimates.
+    ``left_out`` holds the groups that were found to have fewer than ``min_rows``.
+
+    The learner can limit estimates in place of counts. A group's estimate is its count, moved by
+    its ``shrinkage`` of the way to the model's figure, plus its entry of ``shifts``.
     """
 
     of: Single
     by: str | None = None
     left_out: tuple[Hashable, ...] = field(default=(), compare=False)
+    shrinkage: tuple[float, ...] = field(default=(), compare=False)
     shifts: tuple[float, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:

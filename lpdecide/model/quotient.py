@@ -255,7 +255,9 @@ class Quotient:
 
     def meets(self, limit: Limit, tally: Array) -> bool:
         """What is undefined breaks no limit. Groups are compared on the measure's own scale."""
-        if self.measure.is_parity:
+        if isinstance(self.measure, Parity):
+            if self.measure.shrinkage:  # A tally cannot tell. The correction checks it.
+                return True
             values = self.by_group(tally)
             value = self.combined(values[~np.isnan(values)])
             size = self.scale if self.measure.kind == "gap" else 1
