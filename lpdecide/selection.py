@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -82,7 +83,7 @@ class Search:
         except NoRule as error:
             if error.proved:
                 raise explained(problem, replace(goal, confidence=FITTED), fit, error) from None
-            raise _not_found(problem, goal, error) from None
+            raise _not_found(problem, goal, fit, error) from None
         answer = without_lone_draws(problem, goal, answer)
         fitted = fitted and replace(fitted, tally=answer.tally)
         rule = replace(answer.rule, spec=RuleSpec.of(problem, goal), fitted=fitted)
@@ -103,12 +104,18 @@ def _fit_for(problem: Problem) -> Fit:
     return workspace.fit
 
 
-def _not_found(problem: Problem, goal: Goal, error: NoRule) -> SolverError:
+def _not_found(problem: Problem, goal: Goal, fit: Fit, error: NoRule) -> SolverError:
+    furthest = error.limit if isinstance(error, Unmet) else None
+    if problem.is_learned and goal.confidence != FITTED:
+        from lpdecide.learning.enough import why_not_on_new_rows
+
+        with suppress(NoRule, SolverError):
+            fitted = fit(replace(goal, confidence=FITTED), None)
+            return SolverError(why_not_on_new_rows(problem, goal, furthest, fitted.tally))
     scans = any(map(needs_scan, goal.measures))
     if problem.is_learned or scans:
         kind = "never draws and " if goal.deterministic else ""
         where = " on new rows" if problem.is_learned and goal.confidence != FITTED else ""
-        furthest = error.limit if isinstance(error, Unmet) else None
         limit = "a limit" if furthest is None else printable(furthest)
         return SolverError(
             f"the search found no rule that {kind}meets the limits{where}, though one may exist; "

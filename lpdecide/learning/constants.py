@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
+from lpdecide import tolerances as tol
 from lpdecide.learning.candidates import MixableFamily
-from lpdecide.learning.plain import best_single
 from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
@@ -22,10 +23,13 @@ class ConstantRules(Family):
         self.within = within
 
     def best(self, goal: Goal, program: Program, start: Array | None) -> Answer:
-        problem = self.problem
-        tallies = [problem.mass[:, :, None] * taken for taken in np.eye(len(problem.actions))]
-        action = best_single(program, np.array(list(map(program.activity, tallies))))
-        if action is None or not program.meets(tallies[action]):
-            raise NoRule(proved=False)
-        rule, method = self.within.constant(action), "one action for every row"
-        return Answer(tallies[action], None, False, "argmax", method, rule=rule, relaxed=True)
+        mass, actions = self.problem.mass, len(self.problem.actions)
+        tallies = sparse.kron(mass.reshape(-1, 1), sparse.eye_array(actions), "csr")
+        activities = (program.matrix @ tallies).T.toarray() + program.offset
+        allowed = np.flatnonzero(program.admits(activities, activities, tolerance=tol.TIE))
+        for action in allowed[np.argsort(program.value(activities[allowed]), kind="stable")]:
+            tally = mass[:, :, None] * (np.arange(actions) == action)
+            if program.meets(tally):
+                rule, method = self.within.constant(int(action)), "one action for every row"
+                return Answer(tally, None, False, "argmax", method, rule=rule, relaxed=True)
+        raise NoRule(proved=False)

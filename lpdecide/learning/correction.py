@@ -47,16 +47,18 @@ _ROOT_STEPS, _MOST_STEPS, _MOST_BACKTRACKS = 12, 32, 8
 class CorrectedRules(Family):
     """The rules of modelled families, with bounds that the labels have corrected.
 
-    Constant rules and plain thresholds compete with them on the fitted rows. On average those are
-    only a last resort. Constant rules take the form of the last of the ``models``.
+    Constant rules always compete with them. They need no margin, since the labels placed no
+    threshold of theirs, and they take the form of the last of the ``models``. Plain thresholds
+    compete on the fitted rows. On average they are tried only if the models give no rule.
     """
 
     def __init__(self, workspace: Workspace, *models: ModelledFamily) -> None:
         super().__init__(workspace.problem)
         self.models, self.sizes = models, workspace.once(row_sizes, self.problem)
-        self.rivals: list[Family] = [ConstantRules(models[-1])]
+        self.constants = ConstantRules(models[-1])
+        self.thresholds: Family | None = None
         if models[-1].has_thresholds:
-            self.rivals.append(workspace.once(PlainThresholds, self.problem.decided))
+            self.thresholds = workspace.once(PlainThresholds, self.problem.decided)
 
     def best(self, goal: Goal, program: Program, start: Array | None) -> Answer:
         margins = Margins.of(self.problem, goal, program, self.sizes)
@@ -67,20 +69,35 @@ class CorrectedRules(Family):
                 found.append(correction.best(start))
             except NoRule as error:
                 trouble = error
-        if goal.confidence == FITTED or not found:
-            held = _with_margins(program, margins)
-            for rival in self.rivals:
-                with suppress(NoRule):
-                    found.append(rival.best(goal, held, None))
+        tries_thresholds = goal.confidence == FITTED or not found
+        with suppress(NoRule):
+            constant = self.constants.best(goal, _with_enough_rows(program, margins), None)
+            if all(_is_better(program, constant, answer) for answer in found):
+                found.append(constant)
+        if self.thresholds is not None and tries_thresholds:
+            with suppress(NoRule):
+                found.append(self.thresholds.best(goal, _with_margins(program, margins), None))
         if not found:
             raise trouble
         return least(program, found)
 
 
+def _is_better(program: Program, answer: Answer, other: Answer) -> bool:
+    """By more than rounding, so that a model's rule keeps its prices where it is constant."""
+    value, other_value = (float(program.value(program.activity(x.tally))) for x in (answer, other))
+    return value < other_value - tol.LIMIT * abs(other_value)
+
+
 def _with_margins(program: Program, margins: Margins) -> Program:
     """A rule must leave room for the margins, and also pass the limits' exact check."""
-    shifted = program.shifted(margins.fixed)
-    return replace(shifted, meets=lambda tally: shifted.meets(tally) and program.meets(tally))
+    shifted, exact = program.shifted(margins.fixed), _with_enough_rows(program, margins)
+    return replace(shifted, meets=lambda tally: shifted.meets(tally) and exact.meets(tally))
+
+
+def _with_enough_rows(program: Program, margins: Margins) -> Program:
+    return replace(
+        program, meets=lambda tally: not margins.shortfall(tally).any() and program.meets(tally)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +220,7 @@ class Correction:
         found = solve_master(program, sparse.csc_array(program.matrix @ parts), sets, settings)
         weights = cleaned(found.weights.reshape(len(rules), strata))
         tally = (parts @ weights.ravel()).reshape(program.shape)
-        if not (found.feasible and self.program.meets(tally)):
+        if not (found.feasible and _with_enough_rows(self.program, self.margins).meets(tally)):
             raise NoRule(proved=False)
         used = np.flatnonzero(weights.any(axis=1))
         rule = self.model.mixed([rules[at] for at in used], weights[used])

@@ -3,6 +3,9 @@
 1. Half a row. A threshold that has k of n rows beyond it has (k + 1/2) / (n + 1) of new rows there.
 2. The model's optimism about the rows that it was fitted to.
 
+Even a threshold with no event beyond it has about one on new rows. So a rule must put enough in a
+fractional limit's denominator for its cap to allow one event.
+
 Under ``confidence: fitted`` nothing is added. Every array here has an entry for each constraint.
 """
 
@@ -24,6 +27,7 @@ from lpdecide.model.measures import Limit, Measure, Parity
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, depends_on_class, parts_of
 from lpdecide.model.sample import Sample
+from lpdecide.model.sources import counts_in
 from lpdecide.solvers.formulation import linear
 from lpdecide.util.arrays import Array
 
@@ -48,27 +52,35 @@ def needs_truth(problem: Problem, measure: Measure) -> bool:
 
 
 def row_sizes(problem: Problem) -> Array:
-    """The sums of each weighted feature's size and of its square: (2, strata, D)."""
+    """The sums of each weighted feature's size and of its square: (3, strata, D).
+
+    The third is what the second would be, if the rows of each class and stratum were equal.
+    """
     features = problem.features
     sample_free = not features.factors and not problem.scores.is_weighted
     if sample_free and problem.labelled:
-        return np.array([problem.mass, problem.mass])
-    return problem.scores.total(partial(_sizes, features), features)[0]
+        return np.array([problem.mass] * 3)
+    (size, squared), counts = problem.scores.total(partial(_sizes, features), features)
+    counts = np.tile(counts, size.shape[1] // counts.shape[1])
+    return np.array([size, squared, size**2 / np.maximum(counts, tol.TINY)])
 
 
-def _sizes(features: Features, sample: Sample) -> tuple[Array]:
+def _sizes(features: Features, sample: Sample) -> tuple[Array, Array]:
     truth = features.truth(sample)
     each = 1 if sample.counts is None else sample.counts
     sizes = replace(truth, x=np.abs(truth.x))
     squares = replace(truth, x=truth.x**2, weight=truth.weight**2 / each)
-    return (np.array([sizes.mass(features.strata), squares.mass(features.strata)]),)
+    sums = np.array([sizes.mass(features.strata), squares.mass(features.strata)])
+    return sums, counts_in(features, sample)[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Margins:
     """``row`` is what a typical event adds, as the largest rows weigh it. ``fixed`` is the half row
     of each plain limit, and ``unseen`` marks the constraints that need the truth.
-    A fractional limit has its row of ``denominators``, and is at most ``caps`` of that.
+    A fractional limit has its row of ``denominators``, and is at most ``caps`` of that. On
+    average, a rule must put ``least_denominators`` there. ``event`` is the weight of a row that
+    counts against such a limit.
 
     ``program`` is for the model. No count can be trusted to be 0 on new rows, so on average a cap
     of 0 bans its action. On the fitted rows it is a cap like any other.
@@ -81,21 +93,30 @@ class Margins:
     unseen: Array
     caps: Array
     denominators: sparse.csr_array
+    event: Array
+    least_denominators: Array
 
     @staticmethod
     def of(problem: Problem, goal: Goal, program: Program, sizes: Array) -> Margins:
-        size, squared = (np.repeat(sums.ravel(), program.shape[2]) for sums in sizes)
-        row = program.matrix.power(2) @ squared / np.maximum(abs(program.matrix) @ size, tol.TINY)
+        size, squared, evened = (np.repeat(sums.ravel(), program.shape[2]) for sums in sizes)
+        row = _typical_step(abs(program.matrix), size, squared)
         unseen = [True, *(needs_truth(problem, limit.measure) for limit in goal.limits)]
-        fixed, terms = [np.zeros(len(program.objective))], []
-        for limit, (term, row_size), hidden in zip(
-            goal.limits, list(program.split(row))[1:], unseen[1:], strict=True
+        fixed, event = np.zeros((2, len(row)))
+        terms = []
+        for limit, (term, at), hidden in zip(
+            goal.limits, list(program.split(np.arange(len(row))))[1:], unseen[1:], strict=True
         ):
             if goal.confidence == FITTED and hidden and term.is_zero_cap:
-                term = replace(term, ban=None, size=float(row_size.max()))
-            is_plain = goal.confidence != FITTED and type(term) is Term and term.ban is None
-            fixed.append(row_size * (_half_row(limit) if is_plain else 0))
+                term = replace(term, ban=None, size=float(row[at].max()))
             terms.append(term)
+            if goal.confidence == FITTED or type(term) is not Term or term.ban is not None:
+                continue
+            fixed[at], cap = row[at] * _half_row(limit), cap_of(limit)
+            if limit.measure.is_fractional and 0 < cap < 1:
+                event[at], fixed[at] = _fractional_margin(term, cap, size, squared)
+            elif hidden and limit.measure.is_rate and 0 < cap < 0.5:
+                even_row = _typical_step(abs(term.matrix), size, evened)
+                row[at], fixed[at] = _rate_margin(row[at], even_row, cap)
         bans = [term.ban for term in terms if term.ban is not None]
         ban = Level(sum(bans[1:], bans[0]), 0.0) if bans else None
         lengths = [len(term) for term in program.terms]
@@ -107,8 +128,11 @@ class Margins:
                 quotient = Quotient.of(problem, limit.measure)
                 denominators[at] = linear(problem, quotient.spread(quotient.denominator)).matrix
         stacked = sparse.vstack(denominators, format="csr")
+        least = event * (1 - caps) / np.maximum(caps, tol.TINY)
+        if problem.fixed_tally is not None:
+            least = np.maximum(least - stacked @ problem.fixed_tally.ravel(), 0)
         return Margins(
-            goal, for_model, row, np.concatenate(fixed), np.repeat(unseen, lengths), caps, stacked
+            goal, for_model, row, fixed, np.repeat(unseen, lengths), caps, stacked, event, least
         )
 
     def _where(self, flags: list[bool]) -> Array:
@@ -118,15 +142,12 @@ class Margins:
     def is_fractional(self) -> Array:
         return np.diff(self.denominators.indptr) > 0
 
-    @property
-    def least_denominators(self) -> Array:
-        """With less in its denominator, a rule without a single event would still fail."""
-        return self.fixed / np.maximum(self.caps, tol.TINY) * self.is_fractional
-
     def shortfall(self, tally: Array) -> Array:
         """What each denominator lacks of the least, in units of activity. Mostly 0."""
-        lacking = self.least_denominators - self.denominators @ tally.ravel()
-        return self.caps * np.maximum(lacking, 0) * (self.least_denominators > 0)
+        least, held = self.least_denominators, self.denominators @ tally.ravel()
+        return np.where(
+            (least > 0) & (held < least * (1 - tol.LIMIT)), self.caps * (least - held), 0
+        )
 
     @property
     def in_gap(self) -> Array:
@@ -194,6 +215,37 @@ class Margins:
     def noise(self, tally: Array) -> Array:
         """About the standard error of each count."""
         return np.sqrt(self.row * (abs(self.program.matrix) @ np.abs(tally.ravel())))
+
+
+def _typical_step(matrix: sparse.csr_array, size: Array, squared: Array) -> Array:
+    """The mean of what a row adds to each activity, where each row counts by what it adds."""
+    return matrix.power(2) @ squared / np.maximum(matrix @ size, tol.TINY)
+
+
+def _fractional_margin(term: Term, cap: float, size: Array, squared: Array) -> tuple[Array, Array]:
+    """The weight of an event, and the half row. Both are 0 where no margin is needed.
+
+    An event raises the activity and any other row lowers it. Under a prior the first can be a
+    hundred times the second, so each is measured alone. For equal rows this is `_half_row`.
+    """
+    rise = _typical_step(term.matrix.maximum(0), size, squared)
+    fall = _typical_step((-term.matrix).maximum(0), size, squared)
+    event = rise / (1 - cap)
+    half_row = (rise - np.minimum(fall, cap * event)) / 2
+    is_needed = half_row > tol.LIMIT * event
+    return event * is_needed, half_row * is_needed
+
+
+def _rate_margin(row: Array, even_row: Array, cap: float) -> tuple[Array, Array]:
+    """The typical event and the margin. ``even_row`` is ``row`` if each class's rows were equal.
+
+    A few large amounts can make ``row`` exceed the whole cap. No rule that passes has such a row
+    among its events, so the typical event is at most the cap. But where even an average row is too
+    large, a count of 0 shows nothing: the margin is then that whole row, which no threshold passes.
+    """
+    row = np.minimum(row, np.maximum(even_row, cap))
+    is_too_large = even_row * (1 - cap) > cap * (1 + tol.LIMIT)
+    return row, np.where(is_too_large, even_row, row * (0.5 - cap))
 
 
 def cap_of(limit: Limit) -> float:

@@ -43,8 +43,8 @@ class Offsets:
         self.forget_brackets()
 
     def forget_brackets(self) -> None:
-        """For when the residuals have changed. A fractional bound can fall no lower than 0."""
-        self.low = np.full(len(self.now), -np.inf)
+        """For when the residuals have changed. A fractional cap stays between 0 and 1."""
+        self.low = np.where(self.is_fractional, self.margins.caps - 1, -np.inf)
         self.high = np.where(self.is_fractional, self.margins.caps, np.inf)
 
     def program(self) -> Program:
