@@ -1,12 +1,12 @@
 """The family that draws between one learned rule and the constant ones.
 
-A constant action gives every group the same rate whatever the rows are. So following a rule on only
-a share of the rows scales down its gaps, both the part that was counted and the part that is unknown.
+A constant action gives every group the same rate whatever the rows are. So following a rule on
+only a share of the rows scales down its gaps, both what was counted and what is unknown.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +29,8 @@ class MixedWithConstants(Family):
     """The mixtures are written as rules of the family ``within``.
 
     ``widening`` has, for each parity measure, what to add to the learned rule's rate in each group.
-    ``binding`` holds the limits that had a price when that rule was learned.
+    ``binding`` has the plain limits that it just met, each with how much looser its bound was then.
+    A rule that never draws is the learned one or a constant.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class MixedWithConstants(Family):
         within: MixableFamily,
         learned: Answer,
         widening: Mapping[Measure, Array],
-        binding: Collection[Limit],
+        binding: Mapping[Limit, float],
     ) -> None:
         super().__init__(workspace.problem)
         self.within, self.learned, self.widening = within, learned, widening
@@ -56,7 +57,8 @@ class MixedWithConstants(Family):
         columns = program.matrix @ tallies.reshape(len(rules), -1).T
         columns[:, 0] += self._allowance(goal, program, program.activity(tallies[0]))
         sets = np.zeros(len(rules), np.intp)
-        found = solve_master(program, sparse.csc_array(columns), sets, Settings(goal.backend))
+        settings, integer = Settings(goal.backend), goal.deterministic
+        found = solve_master(program, sparse.csc_array(columns), sets, settings, integer=integer)
         if not found.feasible:
             raise NoRule(proved=False)
         weights = cleaned(found.weights[:, None])
@@ -66,7 +68,8 @@ class MixedWithConstants(Family):
             in_strata = np.tile(weights[used], problem.features.visible.strata)
             rule = self.within.mixed([rules[at] for at in used], in_strata)
         tally = np.tensordot(weights[:, 0], tallies, 1)
-        return replace(learned, rule=rule, tally=tally, prices=(None,) * len(goal.limits))
+        prices = (None,) * len(goal.limits)
+        return replace(learned, rule=rule, tally=tally, prices=prices, relaxed=True)
 
     def _allowance(self, goal: Goal, program: Program, activity: Array) -> Array:
         """What to add to the learned rule's counts, to stand for new rows.
@@ -79,7 +82,9 @@ class MixedWithConstants(Family):
         ):
             if limit.measure.is_parity:
                 parts.append(self.widening.get(limit.measure, np.zeros(len(term))))
+            elif limit in self.binding:
+                room = term.bound + self.binding[limit] - float(term.value(counts))
+                parts.append(np.full(len(term), max(room, 0)))
             else:
-                room = max(term.bound - float(term.value(counts)), 0)
-                parts.append(np.full(len(term), room if limit in self.binding else 0.0))
+                parts.append(np.zeros(len(term)))
         return np.concatenate(parts)

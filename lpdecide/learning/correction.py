@@ -138,7 +138,9 @@ class Correction:
                 np.full(
                     len(rows), isinstance(term, Gap) and term.slope == 1 and term.bound < rows.min()
                 )
-                for term, rows in self.program.split(self.margins.row * (1 - self.margins.shrinkage))
+                for term, rows in self.program.split(
+                    self.margins.row * (1 - self.margins.shrinkage)
+                )
             ]
         )
 
@@ -146,13 +148,13 @@ class Correction:
         counted, shrinkage = self.program.activity(answer.tally), self.margins.shrinkage
         return counted + shrinkage * (self.program.activity(answer.expected) - counted)
 
-    def _candidates(self, start: Array | None) -> tuple[list[Answer], list[Answer]]:
+    def _candidates(self, start: Array | None) -> tuple[list[Candidate], list[Candidate]]:
         """Every rule that was tried, and those to choose from."""
         program, margins, offsets = self.program, self.margins, Offsets(self.margins)
         optimism, failures = np.zeros(len(margins.row)), 0
         estimated_at = np.full(len(margins.row), np.inf)
-        candidates: list[Answer] = []
-        met: list[Answer] = []
+        candidates: list[Candidate] = []
+        met: list[Candidate] = []
         for step in range(_MOST_STEPS):
             try:
                 answer = self.model.best(self.goal, modelled := offsets.program(), start)
@@ -206,28 +208,30 @@ class Correction:
         can_draw = broken.any() and not self.goal.deterministic
         return bool(can_draw and (is_near & self._are_narrow)[broken].all())
 
-    def _mixed(self, candidates: Sequence[Answer], with_constants: bool) -> Answer:
+    def _mixed(self, candidates: Sequence[Candidate], with_constants: bool) -> Candidate:
         """The best draw between these rules that meets the limits. Raises `NoRule`."""
         rules, tallies = [one.rule for one in candidates], [one.tally for one in candidates]
+        expected = [one.expected for one in candidates]
         strata = self.problem.features.visible.strata
         program = self.program.shifted(self.margins.fixed)
         for action, taken in enumerate(np.eye(program.shape[2]) if with_constants else ()):
             rules.append(self.model.constant(action))
             tallies.append(self.problem.mass[:, :, None] * taken)
-        size = tallies[0].size
-        places, pointers = np.tile(np.arange(size), len(rules)), np.arange(len(rules) * strata + 1)
-        parts = sparse.csc_array((np.ravel(tallies), places, pointers * (size // strata)))
+            expected.append(tallies[-1])
+        parts, modelled = _by_stratum(tallies, strata), _by_stratum(expected, strata)
+        shrunk = sparse.csr_array(program.matrix * self.margins.shrinkage[:, None])
+        columns = sparse.csc_array(program.matrix @ parts + shrunk @ (modelled - parts))
         sets, settings = np.tile(np.arange(strata), len(rules)), Settings(self.goal.backend)
-        found = solve_master(program, sparse.csc_array(program.matrix @ parts), sets, settings)
+        found = solve_master(program, columns, sets, settings)
         weights = cleaned(found.weights.reshape(len(rules), strata))
-        tally = (parts @ weights.ravel()).reshape(program.shape)
+        tally, in_model = ((x @ weights.ravel()).reshape(program.shape) for x in (parts, modelled))
         if not (found.feasible and _with_enough_rows(self.program, self.margins).meets(tally)):
             raise NoRule(proved=False)
         used = np.flatnonzero(weights.any(axis=1))
         rule = self.model.mixed([rules[at] for at in used], weights[used])
-        return replace(candidates[-1], rule=rule, tally=tally, slow=True)
+        return replace(candidates[-1], rule=rule, tally=tally, expected=in_model, slow=True)
 
-    def _furthest(self, candidates: Sequence[Answer]) -> Limit | None:
+    def _furthest(self, candidates: Sequence[Candidate]) -> Limit | None:
         """The limit that the nearest candidate broke by the most rows."""
         if not (candidates and self.goal.limits):
             return None
@@ -241,6 +245,13 @@ class Correction:
             for one in candidates
         ]
         return self.goal.limits[int(np.argmax(min(excesses, key=max)))]
+
+
+def _by_stratum(tallies: Sequence[Array], strata: int) -> sparse.csc_array:
+    """A column for each tally's part in each of the strata that a rule sees."""
+    size = tallies[0].size
+    places, pointers = np.tile(np.arange(size), len(tallies)), np.arange(len(tallies) * strata + 1)
+    return sparse.csc_array((np.ravel(tallies), places, pointers * (size // strata)))
 
 
 def _broken(program: Program, activity: Array) -> Array:

@@ -7,15 +7,18 @@ expect from `gap_posterior`, which is wider than that of the estimates:
 1. Fit with no parity limits. If each expected gap is within its bound, that is the rule.
 2. Shift each count to its estimate, tighten the bound by what the uncertainty adds, and fit again.
    The estimates move a little with the rule, so this is repeated.
-3. If even equal estimates leave a gap too wide, mix in constant actions.
+3. If even equal estimates leave a gap too wide, mix in constant actions. A rule that never draws
+   gives one action to ever more of the rows instead, since a rate near 0 or 1 has little noise.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -29,14 +32,16 @@ from lpdecide.learning.fit import Learner
 from lpdecide.learning.gap_posterior import GapPosterior, GroupRows, disparity
 from lpdecide.lp.outcome import NoRule, Unsolved
 from lpdecide.model.goal import FITTED, Goal
-from lpdecide.model.measures import Limit, Parity
+from lpdecide.model.measures import Limit, Parity, Rate
 from lpdecide.model.objectives import objective_value
-from lpdecide.model.quotient import Quotient
+from lpdecide.model.quotient import Quotient, measure_value
 from lpdecide.results.expected_gap import ExpectedGap
 from lpdecide.solvers.answer import Answer
 from lpdecide.util.arrays import Array
 
-_ROUNDS = 3
+_ROUNDS, _HALVINGS = 3, 5
+# No gap is this many times its measure's typical value.
+_VACUOUS = 1e4
 # An expected gap is near enough to its bound within this share of both its error and that bound.
 _OF_ERROR, _OF_BOUND = 0.25, 0.05
 # Estimates within half an error of each other widen the expected gap by under 3%, and are far
@@ -155,6 +160,30 @@ def holding_gaps(
     return _Search(learner, goal).best(start, rounds)
 
 
+class _Step(NamedTuple):
+    """A rule, the parity limits that it was fitted to, and what is known of them, by position."""
+
+    answer: Answer
+    fitted: dict[int, Limit]
+    parities: dict[int, _Parity]
+
+    @property
+    def is_held(self) -> bool:
+        return all(parity.is_held for parity in self.parities.values())
+
+    @property
+    def tightened(self) -> dict[int, Limit]:
+        return {at: parity.tightened for at, parity in self.parities.items()}
+
+    @property
+    def is_settled(self) -> bool:
+        prices = dict(enumerate(self.answer.prices))
+        return all(
+            at in self.fitted and parity.is_settled(self.fitted[at], prices.get(at))
+            for at, parity in self.parities.items()
+        )
+
+
 class _Search:
     def __init__(self, learner: Learner, goal: Goal) -> None:
         self.learner, self.problem, self.goal = learner, learner.problem, goal
@@ -164,85 +193,136 @@ class _Search:
     def best(self, start: Array | None, rounds: int) -> Answer:
         limits = self.goal.limits
         free = self._fit({at: self._vacuous(limits[at]) for at in self.positions})
-        if free is None:  # The fit to the user's own limits says what is wrong with them.
-            free = self.learner.fit(self.goal, start)
-        answer, parities = free, self._assess(free)
-        unlimited, fitted = parities, {}
-        for _ in range(0 if _are_held(parities) else rounds):
-            tightened = {at: parity.tightened for at, parity in parities.items()}
-            if (found := self._fit(tightened, start)) is None:
+        # If that fails, the fit to the user's own limits says what is wrong with them.
+        step = free = free or self._assessed(self.learner.fit(self.goal), {})
+        for _ in range(0 if free.is_held else rounds):
+            if (found := self._fit(step.tightened, start)) is None:
                 break
-            answer, parities, fitted = found, self._assess(found), tightened
-            start = None if answer.relaxed else answer.duals
-            prices = dict(enumerate(answer.prices))
-            if all(
-                at in fitted and parity.is_settled(fitted[at], prices.get(at))
-                for at, parity in parities.items()
-            ):
+            step, start = found, None if found.answer.relaxed else found.answer.duals
+            if step.is_settled:
                 break
-        unmixed = parities
-        if not _are_held(parities):
-            mixed = self._mixed(answer, parities, fitted)
-            if mixed is None and answer is free:
-                answer = self.learner.fit(self.goal)
-                unmixed = self._assess(answer)
-                mixed = self._mixed(answer, unmixed, fitted)
-            answer, parities = mixed or (answer, unmixed)
-        free_value = objective_value(self.problem, self.goal, free.tally)
+        final = step if step.is_held else self._diluted(step)
+        if final is None and step is free:  # The limits may clash, which this raises.
+            step = self._assessed(self.learner.fit(self.goal), {})
+        final = final or step
+        free_value = objective_value(self.problem, self.goal, free.answer.tally)
         gaps = tuple(
-            _expected(at, parity, unmixed.get(at, parity), unlimited.get(at, parity), free_value)
-            for at, parity in parities.items()
+            _expected(
+                at, parity, step.parities.get(at, parity), free.parities.get(at, parity), free_value
+            )
+            for at, parity in final.parities.items()
         )
-        return replace(answer, gaps=gaps)
+        return replace(final.answer, gaps=gaps)
 
     def _vacuous(self, limit: Limit) -> Limit:
         """One that any rule meets. It keeps its place, so that the duals keep theirs."""
         if limit.measure.is_rate:
             return limit.loosened(1)
-        return limit.loosened(Quotient.of(self.problem, limit.measure).scale / tol.LIMIT**0.5)
+        return limit.loosened(_VACUOUS * Quotient.of(self.problem, limit.measure).scale)
 
     def _goal_with(self, changed: dict[int, Limit]) -> Goal:
-        limits = (changed.get(at, limit) for at, limit in enumerate(self.goal.limits))
-        return replace(self.goal, limits=tuple(limits))
+        """A position past the last adds a limit."""
+        limits = dict(enumerate(self.goal.limits)) | changed
+        return replace(self.goal, limits=tuple(limits.values()))
 
-    def _fit(self, changed: dict[int, Limit], start: Array | None = None) -> Answer | None:
+    def _fit(self, changed: dict[int, Limit], start: Array | None = None) -> _Step | None:
         with suppress(NoRule, SolverError):
-            return self.learner.fit(self._goal_with(changed), start)
+            return self._assessed(self.learner.fit(self._goal_with(changed), start), changed)
         return None
 
-    def _assess(self, answer: Answer) -> dict[int, _Parity]:
+    def _assessed(self, answer: Answer, fitted: dict[int, Limit]) -> _Step:
         parities = {}
         for at in self.positions:
             limit = self.goal.limits[at]
             if posterior := self.rows.posterior(limit.measure, answer.rule, answer.tally):
                 parities[at] = _Parity(limit, posterior, _modelled(posterior.quotient, answer))
-        return parities
+        return _Step(answer, fitted, parities)
 
-    def _mixed(
-        self, answer: Answer, parities: dict[int, _Parity], fitted: dict[int, Limit]
-    ) -> tuple[Answer, dict[int, _Parity]] | None:
+    def _loss(self, step: _Step) -> float:
+        value = objective_value(self.problem, self.goal, step.answer.tally)
+        return np.inf if value is None else -self.goal.objective.sign(self.problem) * value
+
+    def _diluted(self, step: _Step) -> _Step | None:
+        """The best that constant actions can make of a rule whose gaps are too wide."""
+        # A rule that never draws has no prices, and any of its limits may bind.
+        prices = dict(enumerate(step.answer.prices))
+        binding = {
+            limit: 0.0
+            for at, limit in enumerate(self.goal.limits)
+            if prices.get(at) != 0 and not limit.measure.is_parity
+        }
+        if (mixed := self._mixed(step, binding)) is None:
+            return None
+        if self.goal.deterministic:
+            best, how = self._towards_constant(step, mixed), "moved towards one action"
+        else:
+            best = min([mixed, *self._bolder(step, binding)], key=self._loss)
+            how = "mixed with a constant action"
+        answer = replace(best.answer, method=f"{step.answer.method}, and {how}", relaxed=True)
+        return best._replace(answer=replace(answer, prices=(None,) * len(self.goal.limits)))
+
+    def _mixed(self, step: _Step, binding: dict[Limit, float]) -> _Step | None:
         """None if no mixture with constant actions holds the gaps and meets the other limits.
 
-        One step is exact where a constant has no gap. Under `error`, say, it has one of its own.
+        One round is exact where a constant has no gap. Under `error`, say, it has one of its own.
         """
-        if self.goal.deterministic:
-            return None
         # A rate whose denominator the rule decides does not mix linearly, and stays as fitted.
-        goal = self._goal_with({at: x for at, x in fitted.items() if x.measure.is_fractional})
-        linear = [at for at in parities if goal.limits[at].measure.is_linear]
-        binding = [x for x, price in zip(goal.limits, answer.prices, strict=False) if price]
-        method = f"{answer.method}, and mixed with a constant action"
+        goal = self._goal_with({at: x for at, x in step.fitted.items() if x.measure.is_fractional})
         workspace, model = self.learner.workspace, self.learner.model(goal)
-        for _ in range(0 if all(parities[at].is_held for at in linear) else _ROUNDS):
-            widening = {goal.limits[at].measure: parities[at].widening for at in linear}
+        linear = [at for at, parity in step.parities.items() if parity.limit.measure.is_linear]
+        for _ in range(_ROUNDS if linear else 0):
+            widening = {goal.limits[at].measure: step.parities[at].widening for at in linear}
+            mixtures = MixedWithConstants(workspace, model, step.answer, widening, binding)
             try:
-                answer = MixedWithConstants(workspace, model, answer, widening, binding).fit(goal)
+                step = self._assessed(mixtures.fit(goal), step.fitted)
             except (NoRule, SolverError, Unsolved):
-                return None
-            parities = self._assess(answer)
-            if all(parities[at].is_held for at in linear):
-                return replace(answer, method=method, relaxed=True), parities
+                break
+            if all(step.parities[at].is_held for at in linear):
+                return step
+            binding = dict.fromkeys(binding, 0.0)
         return None
+
+    def _bolder(self, step: _Step, binding: dict[Limit, float]) -> Iterator[_Step]:
+        """Mixtures with a rule that spends the room which a constant action leaves in a limit.
+
+        If half the rows are never flagged, the others can take twice the capacity.
+        """
+        problem, limits = self.problem, self.goal.limits
+        too_wide = (x for x in step.parities.values() if not x.is_held)
+        followed = min(parity.allowed / parity.posterior.expected for parity in too_wide)
+        linear = [x for x in binding if x.measure.is_linear and x.bound]
+        if not (linear and followed) or self.goal.prior_range is not None:
+            return
+        constants = [problem.mass[:, :, None] * taken for taken in np.eye(len(problem.actions))]
+        slacks = np.array(
+            [
+                [x.slack(measure_value(problem, x.measure, tally) or 0) for x in linear]
+                for tally in constants
+            ]
+        )
+        room = slacks[slacks.min(axis=1).argmax()] * (1 - followed) / followed
+        bolder = {x: x.loosened(by) for x, by in zip(linear, room.clip(0), strict=True)}
+        if (room > 0).any() and (
+            found := self._fit(step.tightened | {limits.index(x): y for x, y in bolder.items()})
+        ):
+            looser = {x: abs(y.bound - x.bound) for x, y in bolder.items()}
+            if mixed := self._mixed(found, binding | looser):
+                yield mixed
+
+    def _towards_constant(self, step: _Step, constant: _Step) -> _Step:
+        """Bisect for the least share of the constant rule's action at which the gaps hold."""
+        action = self.problem.actions[int(constant.answer.tally.sum(axis=(0, 1)).argmax())]
+        share, best = Rate("share", action), constant
+        low, high = measure_value(self.problem, share, step.answer.tally) or 0.0, 1.0
+        for _ in range(_HALVINGS if all(x.allowed for x in step.parities.values()) else 0):
+            middle = (low + high) / 2
+            found = self._fit(step.tightened | {len(self.goal.limits): share >= middle})
+            if found and found.is_held:
+                best, high = min(best, found, key=self._loss), middle
+            else:
+                low = middle
+            step = found or step
+        return best
 
 
 def _modelled(quotient: Quotient, answer: Answer) -> Array:
@@ -251,10 +331,6 @@ def _modelled(quotient: Quotient, answer: Answer) -> Array:
     if isinstance(answer, Candidate):
         tally = answer.expected if fixed is None else answer.expected + fixed
     return quotient.sums(quotient.top, tally) / quotient.denominators(answer.tally).clip(tol.TINY)
-
-
-def _are_held(parities: dict[int, _Parity]) -> bool:
-    return all(parity.is_held for parity in parities.values())
 
 
 def _expected(

@@ -22,7 +22,8 @@ class Answer(Proof):
     ``slow`` says that solving again for a summary would take long. ``tested`` holds the rows on
     which a guarantee was tested. Where the rule leaves a limit's denominator empty, ``witnesses``
     has the tally of another rule that meets the limits and does not. For a learned rule, ``refit``
-    learns one in the same way from other rows, and ``gaps`` has what to expect of its parity limits.
+    learns one in the same way from other rows, and ``gaps`` has what to expect of each parity
+    limit on new rows.
     """
 
     rule: Rule
