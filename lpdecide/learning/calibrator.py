@@ -9,9 +9,9 @@ from itertools import compress
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.learning.empirical_bayes import TermSet, fit_by_evidence
+from lpdecide.learning.empirical_bayes import TermSet, fit_by_evidence, plain_fit
 from lpdecide.learning.logistic import Positions, Regression
-from lpdecide.learning.sampling import effective_weights
+from lpdecide.learning.sampling import counts_of, effective_weights
 from lpdecide.model.features import Axis
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
@@ -42,8 +42,8 @@ class Calibrator:
     """Fits all the rows once, and then parts of them with the same terms and penalties."""
 
     def __init__(self, problem: Problem, sample: Sample) -> None:
-        features, self.weight = problem.features, effective_weights(sample)
-        self.inputs = _inputs(problem, sample, self.weight)
+        features, weight = problem.features, effective_weights(sample)
+        self.inputs = _inputs(problem, sample, weight)
         self.parts: dict[str, _Part] = {}
         terms, scored = design(self.inputs, sample), from_scores(self.inputs)
         # These inputs are left out unless the labels call for them.
@@ -63,20 +63,20 @@ class Calibrator:
             elif features.classes == scores > 2:
                 tied[1 : 1 + scores] = np.eye(scores)
                 start = start if sample.raw else tied
-            regression = Regression(terms, scored, start, tied, axes(features.axes), labels)
+            by_class, offset = _as_sampled(sample, weight, features.classes)
+            regression = Regression(terms, scored, start, tied, axes(features.axes), labels, offset)
             main = int(scored[: 1 + len(self.inputs)].sum())
-            self.parts["classes"] = _Part(regression, self.inputs, main, self.weight)
+            self.parts["classes"] = _Part(regression, self.inputs, main, by_class, sample.clusters)
         if (hidden := features.blind.stratum(sample)) is not None:
             start = np.zeros((len(terms), features.blind.strata))
             seen = axes(features.visible.axes)
             regression = Regression(terms, np.zeros_like(scored), start, start, seen, hidden)
             main = sum(entry.source not in self.amounts for entry in self.inputs)
-            self.parts["groups"] = _Part(regression, self.inputs, main, self.weight)
+            self.parts["groups"] = _Part(regression, self.inputs, main, weight, sample.clusters)
 
     def calibration(self, shares: Array | None = None) -> Calibration | None:
         """On all the rows, or on these shares of them. None if there is nothing to model."""
-        weight = None if shares is None else self.weight * shares
-        logits = {name: part.logits(weight) for name, part in self.parts.items()}
+        logits = {name: part.logits(shares) for name, part in self.parts.items()}
         return _without_unused(self.inputs, logits, self.amounts) if logits else None
 
 
@@ -84,7 +84,12 @@ class _Part:
     """One regression, on terms that are centred and scaled. Its ``main`` inputs come first."""
 
     def __init__(
-        self, given: Regression, inputs: Sequence[Input], main: int, weight: Array
+        self,
+        given: Regression,
+        inputs: Sequence[Input],
+        main: int,
+        weight: Array,
+        clusters: Array | None,
     ) -> None:
         count, self.input_of = len(inputs), input_of_terms(inputs)
         self.centre = np.append(0, np.average(given.terms[1:], axis=1, weights=weight))
@@ -107,7 +112,11 @@ class _Part:
             given, terms=centred / self.spread[:, None], start=start, tied=tied
         )
         self.has_lone_score = main == 1 and start.shape[1] == 2
-        self.whole = fit_by_evidence(self.regression, weight, *self._term_sets(count, main))
+        unshrunk, optional = self._term_sets(count, main)
+        if clusters is not None:  # Rao and Scott's correction: such rows are less evidence.
+            weight = weight / plain_fit(self.regression, weight, unshrunk).design_effect(clusters)
+        self.weight = weight
+        self.whole = fit_by_evidence(self.regression, weight, unshrunk, optional)
 
     def _term_sets(self, count: int, main: int) -> tuple[Array, list[TermSet]]:
         """The terms that are not shrunk, and those that the evidence may keep."""
@@ -125,8 +134,10 @@ class _Part:
         varying = [part for part in optional if np.isfinite(self.spread[part.terms]).any()]
         return intercept if is_tied else given, varying
 
-    def logits(self, weight: Array | None) -> Logits:
-        found = self.whole if weight is None else self.regression.fit(weight, self.whole)
+    def logits(self, shares: Array | None) -> Logits:
+        found = (
+            self.whole if shares is None else self.regression.fit(self.weight * shares, self.whole)
+        )
         weights = self.regression.table(found) / self.spread[:, None]
         if self.has_lone_score:
             pieces = self.input_of == 0
@@ -146,6 +157,19 @@ class _Part:
             for effect, by_value in zip(found.effects, by_axis, strict=True)
         )
         return Logits(weights, effects, by_axis)
+
+
+def _as_sampled(sample: Sample, weight: Array, classes: int) -> tuple[Array, Array]:
+    """Weights under which each class counts for its effective rows, and the offset that undoes it.
+
+    A rare class that was oversampled has little weight, but its rows are evidence all the same.
+    Scaling a class's weights only shifts its logit (Prentice and Pyke).
+    """
+    assert sample.labels is not None
+    mass = np.bincount(sample.labels, weight, classes)
+    squares = np.bincount(sample.labels, weight**2 / counts_of(sample), classes)
+    scale = np.divide(mass, squares, out=np.ones(classes), where=squares > 0)
+    return weight * scale[sample.labels], np.log(scale)
 
 
 def _not_reversing(slopes: Sequence[Array]) -> tuple[Array, ...]:

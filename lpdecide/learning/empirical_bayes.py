@@ -41,6 +41,15 @@ class TermSet:
     given: Array
 
 
+def plain_fit(regression: Regression, weight: Array, unshrunk: Array) -> Likelihood:
+    """With t and the ``unshrunk`` terms alone."""
+    terms = np.full(len(regression.terms), np.inf)
+    terms[unshrunk] = _WEAK
+    absent = (np.inf,) * len(regression.axes)
+    plain = Precisions(tuple(terms), _WEAK if regression.tied.any() else np.inf, absent, absent)
+    return Likelihood(regression, weight, regression.fit(weight, regression.at_start(plain)))
+
+
 def fit_by_evidence(
     regression: Regression, weight: Array, unshrunk: Array, optional: Sequence[TermSet]
 ) -> Coefficients:
@@ -49,13 +58,9 @@ def fit_by_evidence(
     The parts are judged at a fit without them, and again at a fit with those that were kept, since
     one may have stood in for another. The intercepts and t are judged last, if there is a start.
     """
-    terms = np.full(len(regression.terms), np.inf)
-    terms[unshrunk] = _WEAK
-    absent = (np.inf,) * len(regression.axes)
-    plain = Precisions(tuple(terms), _WEAK if regression.tied.any() else np.inf, absent, absent)
-    here = Likelihood(regression, weight, regression.fit(weight, regression.at_start(plain)))
+    here = plain_fit(regression, weight, unshrunk)
     precisions = _for_parts(here, optional)
-    if precisions != plain:
+    if precisions != here.at.precisions:
         here = Likelihood(regression, weight, regression.fit(weight, here.at.under(precisions)))
         precisions = _for_parts(here, optional)
     if regression.start.any():

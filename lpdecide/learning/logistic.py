@@ -63,7 +63,7 @@ class Regression:
     """``terms`` is (terms, rows), and ``scored`` marks those that come from scores.
 
     ``start`` is the prior mean (terms, outcomes). ``tied`` is another such table, of which one
-    multiple is learned.
+    multiple is learned. ``offset`` is added to every row's logits while they are fitted.
     """
 
     terms: Array
@@ -72,6 +72,7 @@ class Regression:
     tied: Array
     axes: Sequence[Positions]
     outcome: Array
+    offset: Array | None = None
 
     @property
     def free(self) -> slice:
@@ -107,6 +108,8 @@ class Likelihood:
         if slopes := [table[rows] for table, (rows, _) in pairs if table.any()]:
             self.terms = self.terms * np.where(regression.scored[:, None], 1 + sum(slopes), 1)
         logits = regression.table(at).T @ self.terms
+        if regression.offset is not None:
+            logits += regression.offset[:, None]
         for effects, (positions, _) in zip(at.effects, regression.axes, strict=True):
             if effects.any():
                 logits += effects.T.take(positions, axis=1)
@@ -133,6 +136,12 @@ class Likelihood:
 
     def slope_gradient(self, axis: Positions) -> Array:
         return np.bincount(axis[0], (self.residuals * self._scored_logits).sum(axis=0), axis[1])
+
+    def design_effect(self, clusters: Array) -> float:
+        """How many times the residuals' sums vary more than those of independent rows would."""
+        ids, cluster = np.unique(clusters, return_inverse=True)
+        sums = _sums(self.residuals[self.regression.free], (cluster, len(ids)))
+        return max(float((sums**2).sum() / self._variances.sum()), 1.0)
 
     def table_curvature(self, chosen: Array) -> Array:
         """In the W of some terms, an outcome at a time: (free outcomes, chosen, chosen)."""
