@@ -114,7 +114,7 @@ class _Parity:
         return replace(self.limit, measure=self._estimated(), bound=_mirrored(self.limit, allowed))
 
     def _estimated(self) -> Parity:
-        """The measure on estimates. As the rule changes, the model stands in for the pooled curve."""
+        """The measure on estimates. As a rule moves, the model stands in for the pooled curve."""
         posterior, measure = self.posterior, self.limit.measure
         assert isinstance(measure, Parity)
         shifts = np.zeros(len(posterior.defined))
@@ -185,10 +185,13 @@ class _Step(NamedTuple):
 
 
 class _Search:
+    """``first`` keeps each posterior under the first rule, which has no parity limits."""
+
     def __init__(self, learner: Learner, goal: Goal) -> None:
         self.learner, self.problem, self.goal = learner, learner.problem, goal
         self.rows = learner.workspace.once(GroupRows, self.problem)
         self.positions = [at for at, limit in enumerate(goal.limits) if limit.measure.is_parity]
+        self.first: dict[int, GapPosterior] = {}
 
     def best(self, start: Array | None, rounds: int) -> Answer:
         limits = self.goal.limits
@@ -235,6 +238,7 @@ class _Search:
         for at in self.positions:
             limit = self.goal.limits[at]
             if posterior := self.rows.posterior(limit.measure, answer.rule, answer.tally):
+                posterior = posterior.no_more_alike_than(self.first.setdefault(at, posterior))
                 parities[at] = _Parity(limit, posterior, _modelled(posterior.quotient, answer))
         return _Step(answer, fitted, parities)
 

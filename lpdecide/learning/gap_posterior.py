@@ -5,8 +5,8 @@ rows were like everybody's: the rule for that group, applied to all the rows. Th
 
     c = rate + noise of variance v,        rate = m + mu + tau * (a standard normal).
 
-This is Fay and Herriot's model for small areas, with flat priors on mu and on the spread tau. Its
-posterior does not depend on how the rule was chosen, so it holds for a rule fitted to these counts.
+This is Fay and Herriot's model for small areas, with flat priors on mu and on the spread tau. A
+threshold that is fitted to c moves m with it, so the fit hardly changes what c - m says of tau.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from scipy.special import chdtri
 from lpdecide import tolerances as tol
 from lpdecide.learning.priced import WORKING_ROWS
 from lpdecide.learning.sampling import counts_of, in_order, thinned
+from lpdecide.model.features import Axis
 from lpdecide.model.measures import Measure, Parity
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient
@@ -46,13 +47,17 @@ def disparity(measure: Measure, rates: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class GapPosterior:
-    """The arrays have an entry for each group whose rate is defined, which ``defined`` marks."""
+    """The arrays have an entry for each group whose rate is defined, which ``defined`` marks.
+
+    ``least_spreads`` is a floor under each draw of tau, in standard errors.
+    """
 
     quotient: Quotient
     defined: Array
     counted: Array
     variance: Array
     pooled: Array
+    least_spreads: Array | float = 0.0
 
     @cached_property
     def draws(self) -> Array:
@@ -86,7 +91,18 @@ class GapPosterior:
         # The grid is even in log tau, so a flat prior weighs each point by tau.
         log_mass = np.log(spreads) + (np.log(precision).sum(axis=1) - np.log(total) - misfit) / 2
         mass = np.exp(log_mass - log_mass.max()).cumsum()
-        return spreads[np.searchsorted(mass / mass[-1], (np.arange(_DRAWS) + 0.5) / _DRAWS)]
+        at = np.searchsorted(mass / mass[-1], (np.arange(_DRAWS) + 0.5) / _DRAWS)
+        return np.maximum(spreads[at], self.least_spreads * error.mean())
+
+    def no_more_alike_than(self, free: GapPosterior) -> GapPosterior:
+        """For blind groups, given the posterior under the rule with no parity limits.
+
+        Their pooled curve is flat, so counts that a fit has made equal would pass for evidence that
+        the groups are alike.
+        """
+        if not (_axis_of(self.quotient).blind and free.variance.all()):
+            return self
+        return replace(self, least_spreads=free._spreads / np.sqrt(free.variance).mean())
 
     def _normals(self) -> tuple[Array, Array]:
         """In opposite pairs, and dealt out by name so that the order of the rows plays no part."""
@@ -179,9 +195,7 @@ class GroupRows:
 
     def _pooled(self, quotient: Quotient, rule: Rule) -> Array:
         """Each group's rate if all the rows were put in it."""
-        measure, features = quotient.measure, self.problem.features
-        assert isinstance(measure, Parity)
-        axis = features.axes[features.axis(measure.by or self.problem.source.group, "")]
+        axis = _axis_of(quotient)
         most = max(_MOST_DECIDED // len(quotient.names), _LEAST_POOLED)
         rows, rates = self.sample[:: -(-len(self.sample) // most)], []
         for name in quotient.names:
@@ -190,6 +204,12 @@ class GroupRows:
             top, bottom = (terms.sum() for terms in _terms(quotient, rule, moved)[1:])
             rates.append(top / bottom if bottom > 0 else np.nan)
         return np.array(rates)
+
+
+def _axis_of(quotient: Quotient) -> Axis:
+    measure, problem = quotient.measure, quotient.problem
+    assert isinstance(measure, Parity)
+    return problem.features.axes[problem.features.axis(measure.by or problem.source.group, "")]
 
 
 def _terms(quotient: Quotient, rule: Rule, sample: Sample) -> tuple[Array, Array, Array]:

@@ -198,13 +198,12 @@ def cost_of_limits(solution: Solved) -> list[str]:
 
 def gap_warnings(solution: Solved) -> list[str]:
     """A few lines on each parity limit that the rows cannot pin down."""
-    costs = solution.gap_costs
-    return [line for cost in costs for line in _gap_lines(solution, cost, len(costs) > 1)]
+    return [line for cost in solution.gap_costs for line in _gap_lines(solution, cost)]
 
 
-def _gap_lines(solution: Solved, gap: GapCost, is_shared: bool) -> list[str]:
+def _gap_lines(solution: Solved, gap: GapCost) -> list[str]:
     shown_as, limit = gap.limit.measure.shown, printable(gap.limit)
-    together = ", with the other such limits," if is_shared else ""
+    together = ", with the other limits on parity," if len(solution.gaps) > 1 else ""
     if not gap.held:
         kind = "that never draws " if solution.goal.deterministic else ""
         outcome = (
