@@ -217,9 +217,12 @@ def _gap_lines(solution: Solved, gap: GapCost) -> list[str]:
     if gap.supported_cost is not None and gap.supported_bound != gap.free_bound:
         cost = _amount(solution, gap.supported_cost)
         bounds += f", and one of {shown_as(gap.supported_bound)} would cost {cost}"
+    cause = f"Too few rows in: {listing(gap.small_groups)}. Bring more, or merge groups."
+    if gap.limit.bound == (1 if gap.limit.measure.kind == "ratio" else 0):
+        cause = "No number of rows can show that groups are exactly equal."
     return [
         f"These rows cannot pin down {limit}. {outcome}",
-        f"Too few rows in: {listing(gap.small_groups)}. Bring more, or merge groups.",
+        cause,
         f"{bounds}. confidence: fitted holds the limit on these rows alone.",
     ]
 

@@ -121,8 +121,9 @@ def test_capacities_that_leave_no_room_are_met_exactly():
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_groups_can_be_made_exactly_equal(classes):
-    solution = lpd.solve(sample_problem(2_000, classes, 0), limits="gap(recall(1), by=region) <= 0")
+def test_groups_can_be_made_exactly_equal_on_the_fitted_rows(classes):
+    problem, limit = sample_problem(2_000, classes, 0), "gap(recall(1), by=region) <= 0"
+    solution = lpd.solve(problem, limits=limit, confidence="fitted")
     assert solution.limits[0].value == pytest.approx(0, abs=1e-9)
     assert solution.value > lpd.solve(solution.problem).value - 0.02
 
