@@ -205,9 +205,9 @@ class _Search:
             if step.is_settled:
                 break
         final = step if step.is_held else self._diluted(step)
-        if final is None and step is free:  # The limits may clash, which this raises.
-            step = self._assessed(self.learner.fit(self.goal), {})
-        final = final or step
+        if final is None:
+            self.learner.prove_clash(self.goal)
+            final = step
         free_value = objective_value(self.problem, self.goal, free.answer.tally)
         gaps = tuple(
             _expected(

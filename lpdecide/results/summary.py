@@ -223,7 +223,7 @@ def _gap_lines(solution: Solved, gap: GapCost) -> list[str]:
     return [
         f"These rows cannot pin down {limit}. {outcome}",
         cause,
-        f"{bounds}. confidence: fitted holds the limit on these rows alone.",
+        f"{bounds}. For a limit on these rows alone, set confidence: fitted.",
     ]
 
 

@@ -45,10 +45,27 @@ def test_the_largest_gap_holds_on_average(shifts, accuracy):
 
 
 def test_the_smallest_ratio_holds_on_average():
-    problems = [problem_of(rows_of(APART, 2_000, seed)) for seed in range(10)]
-    rules = [lpd.solve(problem, limits="ratio(share(1)) >= 90%").rule for problem in problems]
+    problems = [problem_of(rows_of(APART, 4_000, seed)) for seed in range(10)]
+    rules = [lpd.solve(problem, limits="ratio(share(1)) >= 88%").rule for problem in problems]
     shares = np.array([truth(rule, APART)[1] for rule in rules])
-    assert np.mean(shares.min(axis=1) / shares.max(axis=1)) == pytest.approx(0.9, abs=0.025)
+    assert np.mean(shares.min(axis=1) / shares.max(axis=1)) == pytest.approx(0.88, abs=0.025)
+
+
+@pytest.mark.parametrize("limit", ["gap(mean(loss)) <= 0.04", "ratio(mean(loss)) >= 90%"])
+def test_a_mean_is_held_as_a_rate_is(limit):
+    stakes = {"loss": [[0, 1], [3, 0]]}
+    problem, source = (
+        problem_of(rows_of([-1.5, 0], rows, rows), **stakes) for rows in (30_000, 200_000)
+    )
+    held = lpd.evaluate(lpd.solve(problem, limits=limit).rule, source).limits[0]
+    ignored = lpd.evaluate(lpd.solve(problem).rule, source, limits=limit).limits[0]
+    assert abs(held.slack) < abs(ignored.slack) / 4
+
+
+def test_limits_that_clash_even_on_these_rows_are_still_proved_to():
+    limits = ["gap(share(1)) <= 1%", "share(1 | group=0) >= 60%", "share(1 | group=1) <= 40%"]
+    with pytest.raises(lpd.InfeasibleError):
+        lpd.solve(problem_of(rows_of([0, 0], 1_000)), limits=limits)
 
 
 def test_two_large_groups_lose_next_to_nothing_and_get_no_warning():

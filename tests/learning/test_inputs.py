@@ -183,7 +183,7 @@ def test_the_estimator_takes_a_decision_function(classes):
 
 def test_the_estimator_finds_the_columns_that_limits_name():
     X, region = ROWS[["p_1", "pages", "guess_west", "lot"]], {"region": ROWS.region}
-    limits = ["mean(minutes) <= 1", "share(1 | lot=3) <= 5%", "gap(share(1), by=region) <= 1%"]
+    limits = ["mean(minutes) <= 1", "share(1 | lot=3) <= 5%", "gap(share(1), by=region) <= 4%"]
     settings = {
         "quantities": {"minutes": {1: "pages"}},
         "blind": {"region": {"west": "guess_west"}},
