@@ -34,6 +34,8 @@ _MOST_MIXED = 60
 # A score of 0 counts as half the least that any row shows, within these. If no row has a 0, it
 # counts as a hundredth of the least, which leaves the others as they are.
 _FLOORS = 1e-12, 0.02
+# An amount's floor is made from sizes of at least this, so that it cannot underflow.
+_LEAST_AMOUNT = 1e-100
 # Where the labels would reverse a lone score, it keeps this share of its steepest slope.
 _LEAST_SLOPE = 0.02
 
@@ -228,7 +230,7 @@ def _floor(chances: Array) -> float:
 def _of_amount(name: str, values: Array, weight: Array, may_bend: bool) -> Input:
     """Its logarithm. An amount of both signs is nearly a straight line up to its median size."""
     rows = values != 0
-    sizes, is_signed = np.abs(values[rows]), values.min() < 0
+    sizes, is_signed = np.abs(values[rows]).clip(_LEAST_AMOUNT), values.min() < 0
     if is_signed:
         term = Input(name, "signed_log", float(_quantiles(sizes, 0.5, weight[rows])))
     else:

@@ -47,16 +47,18 @@ def test_a_miss_cap_is_never_worse_than_a_threshold_on_that_score(seed):
 
 
 def test_overconfident_scores_keep_their_limit_on_new_rows_only_with_labels():
-    scores, labels = labelled(6000, 3, 0, sharpen=3)
     new_scores, new_labels = labelled(30_000, 3, 1, sharpen=3)
     new = lpd.Problem.from_scores(new_scores, labels=new_labels, actions=REJECT)
     errors = []
-    for known in (labels, None):
+    # One sample's rule is off by 0.008 by chance alone, so four are averaged.
+    for seed, has_labels in [(0, True), (2, True), (3, True), (4, True), (0, False)]:
+        scores, labels = labelled(6000, 3, seed, sharpen=3)
+        known = labels if has_labels else None
         problem = lpd.Problem.from_scores(scores, labels=known, actions=REJECT)
         solution = solve(problem, "minimize share(reject)", "accepted_error <= 10%")
         errors.append(lpd.evaluate(solution.rule, new).limits[0].value)
-    assert errors[0] == pytest.approx(0.1, abs=0.015)
-    assert errors[1] > 0.2
+    assert np.mean(errors[:-1]) == pytest.approx(0.1, abs=0.015)
+    assert errors[-1] > 0.2
     assert "no labels have checked" in str(solution)
 
 

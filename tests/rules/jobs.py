@@ -21,6 +21,8 @@ MONEY = {
 }
 CAP, PARITY = "share(review) <= 13%", "gap(share(1), by=region) <= 2%"
 LABELS, REJECT = {"labels": "label"}, {"actions": ["*", "reject"]}
+BLIND, LOOSE = {"blind": {"region": {"west": "guess_west"}}}, "gap(share(lend), by=region) <= 30%"
+SIGNED = {"loss": [[0, 1, 1], [1, 0, 1], ["1 + 0.2 * amount", 1, 0]]}
 # For each: the classes, the problem's keywords, the limits, and the keywords of solve.
 JOBS = {
     "bayes": (2, {}, [], {}),
@@ -52,9 +54,12 @@ JOBS = {
         [CAP, "ratio(share(lend), by=region) >= 90%"],
         {},
     ),
+    "slopes and an amount": (2, {**MONEY, **LABELS}, [CAP, LOOSE], {}),
+    "slopes and a signed amount": (3, {**LABELS, **SIGNED}, [PARITY], {}),
+    "slopes of a blind group": (2, {**LABELS, **BLIND}, [PARITY], {}),
     "a raw score": (2, {**LABELS, "raw": ["bureau"]}, ["miss(1) <= 10%"], {}),
     "raw scores": (2, {**LABELS, "raw": ["bureau", "pages"]}, ["miss(1) <= 10%"], {}),
-    "blind": (2, {**LABELS, "blind": {"region": {"west": "guess_west"}}}, [PARITY], {}),
+    "blind": (2, {**LABELS, **BLIND}, [PARITY], {}),
     "missing": (2, {**REVIEW, **LABELS, "missing": "review"}, [CAP], {}),
     "missing of many": (3, {**REJECT, "missing": "reject"}, ["share(reject) <= 20%"], {}),
 }
@@ -75,11 +80,23 @@ def rows_of(count, classes, seed, unscored=False):
     return pl.DataFrame(frame).with_columns(u=random.integers(64, size=count) / 64).fill_nan(None)
 
 
+def relabelled(rows, classes):
+    """The scores are sharper in the east than in the west, and leave out the amount."""
+    scores = rows.select(f"p_{at}" for at in range(classes)).to_numpy()
+    slope = rows["region"].replace_strict({"east": 1.2, "north": 0.6, "west": 0.2}).to_numpy()
+    logits = slope[:, None] * np.log(scores + 0.01)
+    logits[:, 1] += 0.5 * rows["amount"].to_numpy()
+    noise = np.random.default_rng(0).gumbel(size=logits.shape)
+    return rows.with_columns(label=(logits + noise).argmax(axis=1))
+
+
 @cache
 def solved(name):
     classes, stakes, limits, settings = JOBS[name]
     rows = rows_of(300 if name == "exceptions" else 1_500, classes, 1, "missing" in stakes)
-    rows = rows[3:].with_columns(amount=pl.col("amount") + 1) if "labels" in stakes else rows[3:]
+    is_unsigned = "labels" in stakes and "signed" not in name
+    rows = rows[3:].with_columns(amount=pl.col("amount") + 1) if is_unsigned else rows[3:]
+    rows = relabelled(rows, classes) if name.startswith("slopes") else rows
     return lpd.solve(
         lpd.Problem.from_scores(rows, range(classes), **stakes), limits=limits, **settings
     ).rule, rows

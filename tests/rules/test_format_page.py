@@ -15,7 +15,11 @@ def dot(weights, values):
     return sum(w * x for w, x in zip(weights, values, strict=True))
 
 
-def softmax(model, design, positions):
+def softmax(model, design, scored, positions):
+    slope = 1 + sum(
+        table[at] for table, at in zip(model.get("slopes", []), positions, strict=False)
+    )
+    design = [x * slope if is_scored else x for x, is_scored in zip(design, scored, strict=True)]
     logits = [dot(column, design) for column in zip(*model["weights"], strict=True)]
     for table, at in zip(model["effects"], positions, strict=True):
         logits = [x + y for x, y in zip(logits, table[at], strict=True)]
@@ -32,7 +36,11 @@ def calibrated(rule, row, p, positions):
             v = math.log(max(v, 0) + floor)
         if entry["scale"] == "logit":
             v = math.log((v + floor) / (1 - v + floor))
+        if entry["scale"] == "signed_log":
+            v = math.copysign(math.log(1 + abs(v) / floor), v)
         z.append(v)
+    entries = [*model["inputs"], *(entry for entry in model["inputs"] for _ in entry["knots"])]
+    scored = [False, *(isinstance(entry["source"], int) for entry in entries)]
     design = [
         1,
         *z,
@@ -43,9 +51,9 @@ def calibrated(rule, row, p, positions):
         ),
     ]
     hidden = product(*(range(len(a["values"]) + a["others"]) for a in rule["strata"] if a["blind"]))
-    groups = softmax(model["groups"], design, positions) if "groups" in model else [1]
+    groups = softmax(model["groups"], design, scored, positions) if "groups" in model else [1]
     each = (
-        softmax(model["classes"], design, [*positions, *h]) if "classes" in model else p
+        softmax(model["classes"], design, scored, [*positions, *h]) if "classes" in model else p
         for h in hidden
     )
     return [g * q for g, part in zip(groups, each, strict=True) for q in part]

@@ -7,6 +7,7 @@ import pytest
 
 import lpdecide as lpd
 from tests.data import population
+from tests.rules import jobs
 
 ACTIONS = ["approve", "decline", "review"]
 REVIEW = {"loss": [[0, 1, 0.2], [4, 0, 0.2]], "actions": ACTIONS}
@@ -118,11 +119,13 @@ def test_the_cut_offs_printed_at_an_amount_hold_there():
 
 def by_printed_formula(lines, rows, actions):
     """Each line of the formula becomes Python."""
-    names = {**rows, "ln": np.log, "exp": np.exp, "max": np.maximum}
+    names = {**rows, "ln": np.log, "exp": np.exp, "max": np.maximum, "sign": np.sign}
 
     def value(text):
         text = re.sub(r"\[(\w+)=(\w+)\]", r"(\1 == '\2')", text)
-        return eval(re.sub(r"(\d) (?=[a-z(])", r"\1 * ", text), names) + np.zeros(len(rows["lot"]))
+        return eval(re.sub(r"(\d|\bk|\)) (?=[a-z(])", r"\1 * ", text), names) + np.zeros(
+            len(rows["lot"])
+        )
 
     stated = [
         part.split(" = ")
@@ -161,6 +164,14 @@ def test_the_printed_formula_is_the_rule(classes, stakes, limits):
     rule, rows = solved(stakes, limits, classes), rows_of(5_000, classes, 1)
     chosen = by_printed_formula(rule.describe(), rows, rule.actions)
     assert rule.probabilities(rows)[np.arange(5_000), chosen].mean() > 0.999
+
+
+@pytest.mark.parametrize("name", ["slopes and an amount", "slopes and a signed amount"])
+def test_the_printed_formula_has_the_slopes_and_the_amount(name):
+    rule, fitted = jobs.solved(name)
+    rows = {column.name: column.to_numpy() for column in fitted}
+    chosen = by_printed_formula(rule.describe(), rows, rule.actions)
+    assert (rule.probabilities(rows)[np.arange(len(fitted)), chosen] > 0).mean() > 0.99
 
 
 def test_a_price_is_explained_in_the_units_of_its_quantity(tmp_path):
