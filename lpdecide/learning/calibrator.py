@@ -34,8 +34,8 @@ _MOST_MIXED = 60
 # A score of 0 counts as half the least that any row shows, within these. If no row has a 0, it
 # counts as a hundredth of the least, which leaves the others as they are.
 _FLOORS = 1e-12, 0.02
-# An amount's floor is made from sizes of at least this, so that it cannot underflow.
-_LEAST_AMOUNT = 1e-100
+# An amount's floor comes from this quantile of its sizes, which are kept from underflowing.
+_SMALL, _LEAST_AMOUNT = 0.01, 1e-100
 # Where the labels would reverse a lone score, it keeps this share of its steepest slope.
 _LEAST_SLOPE = 0.02
 
@@ -204,7 +204,7 @@ def _inputs(problem: Problem, sample: Sample, weight: Array) -> tuple[Input, ...
         columns = {1: scores[:, 1]} if problem.classes else {}
     if not problem.classes:
         columns |= {name: sample.amounts[name] for name in features.amounts}
-    columns |= _guesses(problem, sample)
+    columns.update(_guesses(problem, sample).items())
     may_bend = features.classes <= 2 and len(columns) <= _MOST_BENT
     inputs: list[Input] = []
     for source, values in columns.items():
@@ -234,9 +234,8 @@ def _of_amount(name: str, values: Array, weight: Array, may_bend: bool) -> Input
     if is_signed:
         term = Input(name, "signed_log", float(_quantiles(sizes, 0.5, weight[rows])))
     else:
-        # Amounts of 0 go just below the small ones, wherever the very least of those may lie.
-        small = sizes.min() if rows.all() else _quantiles(sizes, _KNOTS[0], weight[rows])
-        term = Input(name, "log", float(small) / 2)
+        # Amounts of 0, and any stray ones near it, go just below the small ones.
+        term = Input(name, "log", float(_quantiles(sizes, _SMALL, weight[rows])) / 2)
     if not may_bend:
         return term
     return _bent(term, values, weight * rows, (0.0,) if is_signed else ())
