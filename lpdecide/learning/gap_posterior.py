@@ -139,10 +139,11 @@ class GapPosterior:
     def interval(self) -> tuple[float, float]:
         """For the disparity, at 95%.
 
-        No interval from a smooth prior reaches tau = 0, where the groups are alike. So that case is
-        added unless Cochran's test rules it out.
+        Groups need not differ normally: one may stand apart. Half of each tail is set aside for
+        that. No interval from a smooth prior reaches tau = 0, where the groups are alike, so that
+        case is added unless Cochran's test rules it out.
         """
-        low, high = np.quantile(self.disparities(), [TAIL, 1 - TAIL])
+        low, high = np.quantile(self.disparities(), [TAIL / 2, 1 - TAIL / 2])
         if self.variance.all():
             residual = self.counted - self.pooled
             centre = np.average(residual, weights=1 / self.variance)
