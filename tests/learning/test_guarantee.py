@@ -134,8 +134,10 @@ def test_a_refusal_names_a_bound_that_can_be_guaranteed():
     problem = sample_problem(600, 2, 0)
     with pytest.raises(lpd.SolverError, match=r"meet precision\(1\) >= 90% on these 600") as caught:
         lpd.solve(problem, limits="precision(1) >= 90%", confidence=0.95)
-    offered = re.search("ask for (.*), which", str(caught.value))[1]
-    assert 0.6 < lpd.solve(problem, limits=offered, confidence=0.95).limits[0].limit.bound < 0.9
+    offered = re.search("ask for (.*) with confidence: 99%, which", str(caught.value))[1]
+    # Five goals share the risk, and the odds of an error grow by 1.6 from each to the next.
+    assert offered in [f"precision(1) >= {bound}%" for bound in (84, 77, 68, 57, 46)]
+    assert 0.6 < lpd.solve(problem, limits=offered, confidence=0.99).limits[0].limit.bound < 0.9
 
 
 @pytest.mark.parametrize(("ill", "misses"), [(59, 0), (92, 0), (93, 1), (124, 2)])

@@ -7,6 +7,10 @@ bounded values. If that ratio is at least r, then for 0 <= s < 1 / max(n - r d) 
 
 has a mean of at most 1, and by Markov's inequality W >= 1 / risk rules r out. The stake s is set on
 other rows. Under a stated prior, all of this is conditional on the number of rows of each class.
+
+Where the rows come in clusters, n_i and d_i are a cluster's sums. They are bounded only if the
+clusters' sizes are, so no cluster is taken to have more rows than the largest one seen. W is then
+averaged over a few stakes, which keeps its mean and needs no other rows.
 """
 
 from __future__ import annotations
@@ -15,10 +19,12 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from lpdecide.errors import InputError
+from lpdecide.learning.guarantees.clustered import largest_cluster, numbered_clusters
 from lpdecide.learning.sampling import counts_of
 from lpdecide.model.features import Quantity
 from lpdecide.model.measures import Limit
@@ -43,12 +49,28 @@ class Drawn:
     def of(sample: Sample, shares: Array, random: np.random.Generator) -> Drawn:
         counts = counts_of(sample)
         taken, mixed = shares * counts, shares.max(axis=0) < 1
+        if largest_cluster(sample) > 1:  # Only a binomial test needs whole numbers.
+            return Drawn(sample, taken)
         chances = (shares[:, mixed] / shares[:, mixed].sum(axis=0)).T
         taken[:, mixed] = random.multinomial(counts[mixed].round().astype(int), chances).T
         return Drawn(sample, taken)
 
 
+class _Terms(NamedTuple):
+    """For each row's action: how often it was taken, n, d, its group (-1 for none) and the row."""
+
+    times: Array
+    top: Array
+    bottom: Array
+    group: Array
+    row: Array
+
+
 class LimitBounds:
+    """``is_share`` says that the measure is a share of rows, and ``is_binomial`` that those are
+    also independent.
+    """
+
     def __init__(self, problem: Problem, limit: Limit) -> None:
         self.problem, self.limit, self.measure = problem, limit, limit.measure.base
         self.counted, self.given = parts_of(self.measure, problem.classes, problem.payoff)
@@ -59,7 +81,11 @@ class LimitBounds:
             self.weight = amounts[find_name(self.measure.weight, amounts, "column", "")]
         reweighted = self.pools_classes and problem.stated_prior is not None
         is_plain = self.measure.is_rate and self.measure.kind not in ("fbeta", "balanced_accuracy")
-        self.is_binomial = is_plain and not (self.weight or reweighted)
+        self.is_share = is_plain and not (self.weight or reweighted)
+        self.weighs_classes = reweighted or self.measure.kind == "balanced_accuracy"
+        source = problem.scores
+        self.largest_cluster = largest_cluster(source.sample()) if source.clustered else 1.0
+        self.is_binomial = self.is_share and self.largest_cluster == 1
         self.heaviest = 1.0 if self.weight is None else self._ends(self.weight)[1]
         self.scale = (problem.volume or 1) if self.quotient.is_total else 1
         self.span = self.range_under(np.eye(len(problem.actions)))
@@ -110,8 +136,7 @@ class LimitBounds:
     def holds(self, ends: Array) -> bool:
         return self.limit.slack(self.worst(ends)) >= 0
 
-    def _per_row(self, drawn: Drawn, unit: Array) -> tuple[Array, Array, Array, Array]:
-        """For each row's action: how often it was taken, its group (-1 for none), n and d."""
+    def _per_row(self, drawn: Drawn, unit: Array) -> _Terms:
         features, sample = self.problem.features, drawn.sample.as_observed()
         action, row = np.nonzero(drawn.taken)
         label = 0 if sample.labels is None else sample.labels[row]
@@ -128,19 +153,15 @@ class LimitBounds:
                 if table.any() or not factor
             )
 
-        return (
-            drawn.taken[action, row],
-            group,
-            self.scale * value(self.counted),
-            value({(): self.given}),
-        )
+        top, bottom = self.scale * value(self.counted), value({(): self.given})
+        return _Terms(drawn.taken[action, row], top, bottom, group, row)
 
     def _class_weights(self, sample: Sample) -> Array:
         """What a row of each class weighs in each group; infinite where a class is missing."""
         problem, groups = self.problem, len(self.quotient.names)
         shape = groups, problem.features.classes
         is_balanced = self.measure.kind == "balanced_accuracy"
-        if not (is_balanced or (self.pools_classes and problem.stated_prior is not None)):
+        if not self.weighs_classes:
             return np.ones(shape)
         rows = problem.features.truth(sample).mass(problem.features.strata)[:, : shape[1]]
         counts = np.tile(rows.sum(axis=0), (groups, 1))
@@ -156,46 +177,72 @@ class LimitBounds:
         risk /= 2 if self.limit.measure.is_parity else 1
         if np.isinf(unit).any():
             return np.repeat(self.span[:, None], groups, axis=1)
-        times, group, top, bottom = self._per_row(tested, unit)
+        terms = self._per_row(tested, unit)
         if self.is_binomial:
             bad, given = (
-                np.bincount(group + 1, times * (x > 0), groups + 1)[1:] for x in (top, bottom)
+                np.bincount(terms.group + 1, terms.times * (x > 0), groups + 1)[1:]
+                for x in (terms.top, terms.bottom)
             )
             ends = np.array(binomial_bounds(bad, given, risk))
             # F1 rises with the share of hits among the rows that are of the class or assigned it.
             return 2 * ends / (1 + ends) if self.measure.kind == "f1" else ends
-        earlier, more = self._per_row(shaping, unit), tested.taken.sum() / shaping.taken.sum()
         largest = np.ptp(self.span) * self.heaviest * self.given.max() * unit.max(axis=1)
-        bounds = []
-        for at in range(groups):
-            pilot = self._in_group(at, *earlier)
-            ratio = (pilot[0] @ pilot[1]) / (pilot[0] @ pilot[2] or 1)
-            spread = more * pilot[0] @ (pilot[1] - ratio * pilot[2]) ** 2
-            stake = _LARGEST_STAKE / (largest[at] or 1)
-            stake = min(stake, math.sqrt(-2 * math.log(risk) / spread)) if spread else stake
-            rows = self._in_group(at, times, group, top, bottom)
-            bounds.append(
-                [_bound(*rows, sign * stake, self.span[::sign], risk) for sign in (-1, 1)]
-            )
-        return np.transpose(bounds)
+        largest = np.where(largest > 0, largest * self.largest_cluster, 1)
+        each = [self._in_group(at, terms) for at in range(groups)]
+        if self.largest_cluster > 1:
+            cluster = numbered_clusters(tested.sample)
+            each = [_by_cluster(part, cluster) for part in each]
+            stakes = np.outer(1 / largest, _stakes_for_any_spread(cluster.max() + 1, risk))
+        else:
+            earlier, more = self._per_row(shaping, unit), tested.taken.sum() / shaping.taken.sum()
+            best = [_best_stake(self._in_group(at, earlier), more, risk) for at in range(groups)]
+            stakes = np.minimum(_LARGEST_STAKE / largest, best)[:, None]
+        return np.array(
+            [
+                [
+                    _bound(part, sign * stake, self.span[::sign], risk)
+                    for part, stake in zip(each, stakes, strict=True)
+                ]
+                for sign in (-1, 1)
+            ]
+        )
 
-    def _in_group(
-        self, at: int, times: Array, group: Array, top: Array, bottom: Array
-    ) -> tuple[Array, Array, Array]:
+    def _in_group(self, at: int, terms: _Terms) -> _Terms:
         """A total is over all the rows, though only the group's add to it."""
+        is_member = terms.group == at
         if self.quotient.is_total:
-            return times, np.where(group == at, top, 0), bottom
-        return times[group == at], top[group == at], bottom[group == at]
+            return terms._replace(top=np.where(is_member, terms.top, 0))
+        return _Terms(*(column[is_member] for column in terms))
 
 
-def _bound(
-    times: Array, top: Array, bottom: Array, stake: float, span: Array, risk: float
-) -> float:
+def _by_cluster(terms: _Terms, cluster: Array) -> _Terms:
+    """One term for each cluster of a group's rows. ``cluster`` numbers each row's."""
+    _, first, same = np.unique(cluster[terms.row], return_index=True, return_inverse=True)
+    top, bottom = (np.bincount(same, terms.times * x) for x in (terms.top, terms.bottom))
+    return _Terms(np.ones(len(first)), top, bottom, terms.group[first], terms.row[first])
+
+
+def _best_stake(pilot: _Terms, more: float, risk: float) -> float:
+    """The stake that gives the tightest bound on ``more`` times as many rows like these."""
+    ratio = (pilot.times @ pilot.top) / (pilot.times @ pilot.bottom or 1)
+    spread = more * pilot.times @ (pilot.top - ratio * pilot.bottom) ** 2
+    return math.sqrt(-2 * math.log(risk) / spread) if spread else math.inf
+
+
+def _stakes_for_any_spread(count: int, risk: float) -> Array:
+    """For that many terms of range 1: halve the largest stake, down to the best for most spread."""
+    least = math.sqrt(-2 * math.log(risk) / (count / 4))
+    halvings = max(round(math.log2(_LARGEST_STAKE / least)), 0)
+    return _LARGEST_STAKE / 2.0 ** np.arange(halvings + 1)
+
+
+def _bound(terms: _Terms, stakes: Array, span: Array, risk: float) -> float:
     """The ratio nearest to the start of the span that the rows rule out; or else its end."""
     possible, ruled_out = span
     for _ in range(_HALVINGS):
         middle = (possible + ruled_out) / 2
-        if times @ np.log1p(-stake * (top - middle * bottom)) >= -math.log(risk):
+        logs = np.log1p(-np.outer(stakes, terms.top - middle * terms.bottom)) @ terms.times
+        if np.logaddexp.reduce(logs) >= math.log(len(stakes) / risk):
             ruled_out = middle
         else:
             possible = middle

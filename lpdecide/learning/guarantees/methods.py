@@ -17,6 +17,8 @@ from lpdecide.errors import InputError, SolverError
 from lpdecide.learning.enough import rows_behind
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees import ranks, thresholds
+from lpdecide.learning.guarantees.clustered import CLUSTER_NOTE
+from lpdecide.learning.guarantees.offer import looser_goals
 from lpdecide.learning.guarantees.refits import along_refits
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused
 from lpdecide.learning.margins import cap_of
@@ -27,14 +29,11 @@ from lpdecide.learning.sampling import (
     on_some_rows,
 )
 from lpdecide.model.goal import Goal
-from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
 from lpdecide.model.ranges import is_ranged
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate
 from lpdecide.util.text import percent, printable
-
-_MOST_LOOSENINGS = 6
 
 
 def guaranteed(whole: Learner, goal: Goal) -> Answer:
@@ -45,12 +44,15 @@ def guaranteed(whole: Learner, goal: Goal) -> Answer:
     _refuse_uncovered(problem, goal)
     # Any fault in a limit is reported before the rows are split.
     formulate(problem, goal, [np.zeros(problem.shape)])
+    setting = GuaranteeSetting(whole, goal)
+    _refuse_weighed_clusters(setting)
     try:
-        answer = _attempt(whole, goal)
+        answer = _attempt(setting)
     except Refused as refusal:
         whole.prove_clash(goal)
-        raise _refusal(whole, goal, refusal) from None
-    return replace(answer, notes=(*answer.notes, *_too_few(problem, goal)))
+        raise _refusal(setting, refusal) from None
+    assumed = [CLUSTER_NOTE] if problem.scores.clustered and setting.tests else []
+    return replace(answer, notes=(*assumed, *answer.notes, *_too_few(problem, goal)))
 
 
 def _refuse_uncovered(problem: Problem, goal: Goal) -> None:
@@ -72,19 +74,30 @@ def _refuse_uncovered(problem: Problem, goal: Goal) -> None:
             )
 
 
-def _attempt(whole: Learner, goal: Goal) -> Answer:
-    setting = GuaranteeSetting(whole, goal)
+def _refuse_weighed_clusters(setting: GuaranteeSetting) -> None:
+    """Such a bound is conditional on each class's rows, which clusters tie to the scores."""
+    for test in setting.tests:
+        if test.weighs_classes and test.largest_cluster > 1:
+            raise InputError(
+                f"confidence: with clusters, the guarantee does not cover {printable(test.limit)}, "
+                "which reweights the classes; limit rates given one class, or keep one row of "
+                "each cluster"
+            )
+
+
+def _attempt(setting: GuaranteeSetting) -> Answer:
+    whole, goal = setting.whole, setting.goal
     # Thresholds and ranks are among rows that all have a score.
     may_threshold = whole.has_thresholds(goal) and whole.problem.inputs.missing is None
-    if may_threshold and (rules := thresholds.rules_for(setting)) is not None:
-        return thresholds.along(setting, rules)
     try:
+        if may_threshold and (rules := thresholds.rules_for(setting)) is not None:
+            return thresholds.along(setting, rules)
         by_ranks = may_threshold and ranks.applies(setting)
         return ranks.by_ranks(setting) if by_ranks else along_refits(setting)
     except Refused:
-        if (answer := setting.diluted(whole.model(goal), None, [], setting.sample)) is None:
+        if not list(setting.safe_mixtures()):
             raise
-        return answer
+        return setting.best(setting.constants(whole.model(goal), setting.sample))
 
 
 def _too_few(problem: Problem, goal: Goal) -> list[str]:
@@ -103,38 +116,28 @@ def _too_few(problem: Problem, goal: Goal) -> list[str]:
     return found[:3]
 
 
-def _refusal(whole: Learner, goal: Goal, first: Refused) -> SolverError:
-    """Name the limit, and loosen limits until a rule passes."""
-    limits, refusal = list(goal.limits), first
-    remedy = "bring more rows, or loosen it"
-    for _ in range(_MOST_LOOSENINGS):
-        at = next((at for at, limit in enumerate(limits) if limit is refusal.limit), 0)
-        limits[at] = _loosened(limits[at], refusal.needed)
-        try:
-            _attempt(whole, replace(goal, limits=tuple(limits)))
-        except Refused as again:
-            refusal = again
-            continue
-        changed = (
-            printable(new) for new, old in zip(limits, goal.limits, strict=True) if new is not old
-        )
-        remedy = f"bring more rows, or ask for {' and '.join(changed)}, which can be guaranteed"
-        break
-    rows = whole.problem.scores.counts(whole.problem.features).sum()
+def _refusal(setting: GuaranteeSetting, refusal: Refused) -> SolverError:
+    problem, goal = setting.problem, setting.goal
+    rows = problem.scores.counts(problem.features).sum()
     refused = (
         f"no rule was found that is guaranteed at {percent(goal.guarantee)} to meet "
-        f"{printable(first.limit)} on these {rows:,.0f} rows; {remedy}."
+        f"{printable(refusal.limit)} on these {rows:,.0f} rows; {_remedy(setting)}."
     )
-    return SolverError(" ".join([refused, *_too_few(whole.problem, goal)]))
+    return SolverError(" ".join([refused, *_too_few(problem, goal)]))
 
 
-def _loosened(limit: Limit, needed: float | None) -> Limit:
-    """A little past what the nearest rule needed, in two digits."""
-    is_rate, sign = limit.measure.is_rate, 1 if limit.sense == "<=" else -1
-    size = max(cap_of(limit) if is_rate else abs(limit.bound), 0.01)
-    step = max(size / 2 if needed is None else -1.1 * limit.slack(needed), size / 10)
-    unit = 10.0 ** (math.floor(math.log10(size + step)) - 1)
-    bound = float(f"{sign * math.ceil((sign * limit.bound + step) / unit) * unit:.12g}")
-    bound = min(max(bound, 0), 1) if is_rate else bound
-    written = f"{100 * bound:.10g}%" if is_rate else f"{bound:.12g}"
-    return Limit(limit.measure, limit.sense, bound, f"{limit.measure} {limit.sense} {written}")
+def _remedy(setting: GuaranteeSetting) -> str:
+    for looser in looser_goals(setting):
+        try:
+            _attempt(GuaranteeSetting(setting.whole, looser))
+        except Refused:
+            continue
+        pairs = zip(looser.limits, setting.goal.limits, strict=True)
+        changed = " and ".join(printable(new) for new, old in pairs if new is not old)
+        assert looser.guarantee is not None
+        return (
+            f"bring more rows, or ask for {changed} with confidence: "
+            f"{100 * looser.guarantee:.10g}%, which can be guaranteed (the higher confidence "
+            "allows for choosing a bound from these rows)"
+        )
+    return "bring more rows, or loosen it"

@@ -1,13 +1,19 @@
-"""Any limits: fit rules to ever less tightened limits on some rows, and test them on the others."""
+"""Any limits: fit rules to ever less tightened limits on some rows, and test them on the others.
+
+This is split fixed-sequence testing. The shaping rows fix the rules, their order and the constant
+rule that may be mixed in, so how those are chosen bears on the rule's value, never on its risk.
+"""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
 from lpdecide.errors import LpdecideError
+from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.bounds import Drawn, LimitBounds
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused, walk
 from lpdecide.learning.margins import cap_of
@@ -15,13 +21,27 @@ from lpdecide.learning.sampling import counts_of
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.measures import Limit
 from lpdecide.model.quotient import Quotient
+from lpdecide.model.sample import Sample
 from lpdecide.solvers.answer import Answer, Unmet
 from lpdecide.util.arrays import Array
 
-_SHAPING_SHARE = 1 / 3
-# Each limit is tightened by these multiples of the room that its test needs, safest first. The
-# shaping rows may be harder than the source, so the last are looser than the limit.
-_MARGINS = (3.5, 3.0, 2.5, 2.15, 1.85, 1.6, 1.4, 1.2, 1.0, 0.8, 0.6, 0.4, 0.2, 0.0, -0.3, -0.6)
+_SHAPING_SHARE, _FITS = 1 / 3, 16
+
+
+def tightenings(risk: float, fewer: float) -> Array:
+    """How far to tighten a limit for each fit, safest first, in units of the room its test needs.
+
+    That room is z standard errors of the tested rows, and the shaping rows' error is 1 / ``fewer``
+    of those. So the tightening at which a rule just passes is about normal, with a mean of 1 and a
+    deviation of sqrt(1 + 1 / fewer^2) / z. The walk stops at the fit before that point, and loses
+    in proportion to the distance. The mean loss is least if the fits' density is the square root
+    of the point's (optimal quantisation), so they lie at even quantiles of a normal law that is
+    sqrt(2) times as wide.
+    """
+    normal = NormalDist()
+    z = max(normal.inv_cdf(1 - risk), 1)  # At a low confidence, the room is no unit of noise.
+    quantiles = np.array([normal.inv_cdf((at + 0.5) / _FITS) for at in range(_FITS)])
+    return 1 - np.sqrt(2 * (1 + fewer**-2)) / z * quantiles
 
 
 def _tightened(limit: Limit, room: float, margin: float) -> Limit:
@@ -42,6 +62,7 @@ def along_refits(setting: GuaranteeSetting) -> Answer:
     first, rest = setting.split(_SHAPING_SHARE)
     learner, tests, limits = setting.learner(first), setting.tests, setting.goal.limits
     fewer = np.sqrt(counts_of(first).sum() / counts_of(rest).sum())
+    margins = tightenings(setting.risk, fewer)
 
     def slacks(answer: Answer, test: LimitBounds) -> tuple[float, float]:
         """The room that the shaping rows leave under a limit, and that its test would need."""
@@ -64,7 +85,7 @@ def along_refits(setting: GuaranteeSetting) -> Answer:
     @cache
     def fitted(at: int) -> Answer | None:
         tighter = [
-            _tightened(x, rooms[id(x)], _MARGINS[at]) if id(x) in rooms else x for x in limits
+            _tightened(x, rooms[id(x)], margins[at]) if id(x) in rooms else x for x in limits
         ]
         with suppress(NoRule, LpdecideError):
             answer = learner.fit(setting.on_average(tighter))
@@ -78,9 +99,9 @@ def along_refits(setting: GuaranteeSetting) -> Answer:
         answer = fitted(at)
         return answer is not None and all(np.greater_equal(*slacks(answer, x)) for x in ratios)
 
-    count, tried = len(_MARGINS), {}
-    start = next(filter(is_promising, range(count)), None)
-    start = next(filter(fitted, range(_MARGINS.index(1), count)), None) if start is None else start
+    tried = {}
+    start = next(filter(is_promising, range(_FITS)), None)
+    start = next(filter(fitted, range(_FITS // 2, _FITS)), None) if start is None else start
     if start is None:
         raise Refused(limits[0])
 
@@ -94,14 +115,37 @@ def along_refits(setting: GuaranteeSetting) -> Answer:
         return all(map(LimitBounds.holds, tests, tried[at][1]))
 
     method = "ever bolder rules, tested on rows that did not shape them"
-    if passed := [at for at in walk(passes, count, [start], setting.risk) if at in tried]:
-        answers = (setting.answer(tried[at][0].rule, rest, method) for at in passed)
-        return min(answers, key=lambda answer: setting.loss(answer.tally))
+    if passed := [at for at in walk(passes, _FITS, [start], setting.risk) if at in tried]:
+        return setting.best(setting.answer(tried[at][0].rule, rest, method) for at in passed)
     safest, ends = tried[start]
+    if safest.relaxed or (mixture := _mixture_for(setting, learner, safest, first, fewer)) is None:
+        raise _furthest(tests, ends)
     model = learner.model(setting.goal)
-    if not safest.relaxed and (answer := setting.diluted(model, safest.rule, ends, rest)):
-        return answer
-    raise _furthest(tests, ends)
+    diluted = setting.diluted(model, safest.rule, ends, mixture, rest)
+    return setting.best([diluted, *setting.constants(model, rest)])
+
+
+def _mixture_for(
+    setting: GuaranteeSetting, learner: Learner, safest: Answer, shaping: Sample, fewer: float
+) -> Array | None:
+    """The safe mixture that the shaping rows expect to dilute the safest rule at least loss.
+
+    Ever less of one mixture extends the fixed order at its safe end, so that takes no more risk.
+    With several, a different limit could break first along each, and their risks would add up.
+    """
+    drawn = Drawn.of(shaping, safest.rule.shares(shaping), setting.random)
+    expected = []
+    for test in setting.tests:
+        ends = test.ends(drawn, drawn, setting.risk)
+        values = Quotient.of(learner.problem, test.limit.measure).by_group(safest.tally)
+        expected.append(np.where(np.isnan(values), ends, values + fewer * (ends - values)))
+
+    def loss(mixture: Array) -> float:
+        weight, constant = setting.most_weight(expected, mixture), learner.problem.mass[:, :, None]
+        tally = weight * safest.tally + (1 - weight) * constant * mixture
+        return setting.loss(tally, learner.problem)
+
+    return min(setting.safe_mixtures(), key=loss, default=None)
 
 
 def _furthest(tests: list[LimitBounds], ends: list[Array]) -> Refused:
@@ -109,4 +153,4 @@ def _furthest(tests: list[LimitBounds], ends: list[Array]) -> Refused:
     at = np.argmin(
         [t.limit.slack(x) / (np.ptp(t.span) or 1) for t, x in zip(tests, worst, strict=True)]
     )
-    return Refused(tests[at].limit, worst[at])
+    return Refused(tests[at].limit)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from lpdecide.learning.candidates import MixableFamily
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.bounds import LimitBounds
+from lpdecide.learning.guarantees.clustered import numbered_clusters
 from lpdecide.learning.margins import cap_of, needs_truth
 from lpdecide.learning.sampling import (
     counts_of,
@@ -34,11 +35,11 @@ _HALVINGS = 14
 
 
 class Refused(NoRule):
-    """No rule passed. The nearest failed on this limit, whose bound it would take to ``needed``."""
+    """No rule passed. The nearest failed on this limit."""
 
-    def __init__(self, limit: Limit, needed: float | None = None) -> None:
+    def __init__(self, limit: Limit) -> None:
         super().__init__(proved=False)
-        self.limit, self.needed = limit, needed
+        self.limit = limit
 
 
 def walk(
@@ -78,9 +79,13 @@ class GuaranteeSetting:
         return test.holds(np.repeat(test.span[:, None], len(test.quotient.names), axis=1))
 
     def split(self, share: float) -> tuple[Sample, Sample]:
-        """Each row shapes the rules with that probability, and otherwise tests them."""
-        counts = counts_of(self.sample)
-        shaping = self.random.binomial(counts.round().astype(int), share) / counts
+        """Each row or cluster shapes the rules with that probability, and otherwise tests them."""
+        if self.sample.clusters is None:
+            counts = counts_of(self.sample)
+            shaping = self.random.binomial(counts.round().astype(int), share) / counts
+        else:
+            cluster = numbered_clusters(self.sample)
+            shaping = self.random.binomial(1, share, cluster.max() + 1)[cluster]
         if (shaping == 1).all() or not shaping.any():
             raise Refused(self.goal.limits[0])
         return part_of(self.sample, shaping), part_of(self.sample, 1 - shaping)
@@ -91,6 +96,9 @@ class GuaranteeSetting:
     def loss(self, tally: Array, problem: Problem | None = None) -> float:
         value = objective_value(problem or self.problem, self.goal, tally)
         return np.inf if value is None else -self.goal.objective.sign(self.problem) * value
+
+    def best(self, answers: Iterable[Answer]) -> Answer:
+        return min(answers, key=lambda answer: self.loss(answer.tally))
 
     def answer(self, rule: Rule, tested: Sample, method: str, weight: float = 1.0) -> Answer:
         notes: tuple[str, ...] = ()
@@ -153,21 +161,32 @@ class GuaranteeSetting:
         )
         return constant if ends is None else weight * ends + (1 - weight) * constant
 
+    def most_weight(self, ends: Sequence[Array], mixture: Array) -> float:
+        """How often a rule whose measures lie in ``ends`` may stand in for a safe mixture."""
+        weight, too_much = 0.0, 1.0
+        for _ in range(0 if self.goal.deterministic else _HALVINGS):
+            middle = (weight + too_much) / 2
+            pairs = zip(self.tests, ends, strict=True)
+            holds = all(t.holds(self._blended(t, end, mixture, middle)) for t, end in pairs)
+            weight, too_much = (middle, too_much) if holds else (weight, middle)
+        return weight
+
     def diluted(
-        self, model: MixableFamily, rule: Rule | None, ends: Sequence[Array], tested: Sample
-    ) -> Answer | None:
-        """Mix a rule whose measures lie in ``ends`` with just enough of a safe constant one."""
-        options = []
-        for mixture in self.safe_mixtures():
-            weight, too_much = 0.0, 1.0
-            for _ in range(0 if rule is None or self.goal.deterministic else _HALVINGS):
-                middle = (weight + too_much) / 2
-                pairs = zip(self.tests, ends, strict=True)
-                holds = all(t.holds(self._blended(t, end, mixture, middle)) for t, end in pairs)
-                weight, too_much = (middle, too_much) if holds else (weight, middle)
-            mixed = self.mixed(model, rule, mixture, weight)
-            options.append(self.answer(mixed, tested, "a rule mixed with a constant one", weight))
-        return min(options, key=lambda answer: self.loss(answer.tally), default=None)
+        self,
+        model: MixableFamily,
+        rule: Rule | None,
+        ends: Sequence[Array],
+        mixture: Array,
+        tested: Sample,
+    ) -> Answer:
+        """Mix a rule whose measures lie in ``ends`` with just enough of a safe mixture."""
+        weight = 0.0 if rule is None else self.most_weight(ends, mixture)
+        mixed = self.mixed(model, rule, mixture, weight)
+        return self.answer(mixed, tested, "a rule mixed with a constant one", weight)
+
+    def constants(self, model: MixableFamily, tested: Sample) -> list[Answer]:
+        """The safe mixtures as rules. They take no risk, so the rows may choose among them."""
+        return [self.diluted(model, None, [], mixture, tested) for mixture in self.safe_mixtures()]
 
     def mixed(self, model: MixableFamily, rule: Rule | None, mixture: Array, weight: float) -> Rule:
         parts = [
