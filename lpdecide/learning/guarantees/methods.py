@@ -90,8 +90,8 @@ def _attempt(setting: GuaranteeSetting) -> Answer:
     # Thresholds and ranks are among rows that all have a score.
     may_threshold = whole.has_thresholds(goal) and whole.problem.inputs.missing is None
     try:
-        if may_threshold and (rules := thresholds.rules_for(setting)) is not None:
-            return thresholds.along(setting, rules)
+        if may_threshold and (kind := thresholds.kind_for(setting)) is not None:
+            return thresholds.along(setting, kind)
         by_ranks = may_threshold and ranks.applies(setting)
         return ranks.by_ranks(setting) if by_ranks else along_refits(setting)
     except Refused:

@@ -133,8 +133,11 @@ class GuaranteeSetting:
             # Any share of new rows may be unscored, so only their action is given to every row.
             mixtures = [mixtures[self.problem.actions.index(missing)]]
         for mixture in mixtures:
-            if all(test.holds(self._blended(test, None, mixture, 0)) for test in self.every):
+            if self._is_safe(mixture):
                 yield mixture
+
+    def _is_safe(self, mixture: Array) -> bool:
+        return all(test.holds(self._blended(test, None, mixture, 0)) for test in self.every)
 
     def _with_most_room(self) -> Array:
         """The mixture with most room under the worst class, in the limits that read no column."""
@@ -185,8 +188,19 @@ class GuaranteeSetting:
         return self.answer(mixed, tested, "a rule mixed with a constant one", weight)
 
     def constants(self, model: MixableFamily, tested: Sample) -> list[Answer]:
-        """The safe mixtures as rules. They take no risk, so the rows may choose among them."""
-        return [self.diluted(model, None, [], mixture, tested) for mixture in self.safe_mixtures()]
+        """The safe mixtures as rules, each moved towards the best action as far as is safe.
+
+        They take no risk, so the rows may choose among them.
+        """
+        mixtures = list(self.safe_mixtures())
+        if self.problem.inputs.missing is None:
+            pure, mass = np.eye(len(self.problem.actions)), self.problem.mass[:, :, None]
+            best = min(pure, key=lambda taken: self.loss(mass * taken))
+            ends = [self._blended(test, None, best, 0) for test in self.tests]
+            weights = [self.most_weight(ends, mixture) for mixture in mixtures]
+            moved = (w * best + (1 - w) * m for w, m in zip(weights, mixtures, strict=True) if w)
+            mixtures += list(filter(self._is_safe, moved))
+        return [self.diluted(model, None, [], mixture, tested) for mixture in mixtures]
 
     def mixed(self, model: MixableFamily, rule: Rule | None, mixture: Array, weight: float) -> Rule:
         parts = [

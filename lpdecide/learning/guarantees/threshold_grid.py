@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpdecide.learning.plain import PlainThresholds, ThresholdPath, ThresholdRules
+from lpdecide.learning.guarantees.threshold_kinds import ThresholdKind
+from lpdecide.learning.plain import ThresholdPath
 from lpdecide.rules.rule import Rule
 from lpdecide.solvers.lone_draws import most_lone_rows
 from lpdecide.util.arrays import Array
@@ -27,13 +28,15 @@ _TIE_WIDTH = 1e-6
 class ThresholdGrid:
     """Rule i charges ``lower[i]`` with the chance ``chances[i]``, and otherwise ``upper[i]``."""
 
-    rules: ThresholdRules
+    kind: ThresholdKind
     upper: Array
     lower: Array
     chances: Array
 
     @staticmethod
-    def of(path: ThresholdPath, counts: Array, may_draw: bool) -> ThresholdGrid:
+    def of(
+        kind: ThresholdKind, path: ThresholdPath, counts: Array, may_draw: bool
+    ) -> ThresholdGrid:
         """Every threshold that tells the path's rows apart. Each row stands for its count."""
         moved = np.append(0, counts[path.order].cumsum())[path.cuts]
         sizes, total = np.diff(moved), moved[-1]
@@ -43,26 +46,26 @@ class ThresholdGrid:
             steps = math.ceil(sizes[at] / max(1, _STEP * total))
             chances = np.arange(1, steps) / steps
             first, last = path.keys[path.cuts[at]], path.keys[path.cuts[at + 1] - 1]
-            width = _TIE_WIDTH * (abs(first) + np.ptp(path.rules.loss))
+            width = _TIE_WIDTH * (abs(first) + max(kind.unit, path.charges[at] - first))
             upper = min(first + width, path.charges[at])
             lower = max(last - width, path.charges[at + 1])
             parts.append(np.array(np.broadcast_arrays(upper, lower, chances)))
             places.append(at + chances)
         order = np.argsort(np.concatenate(places), kind="stable")
-        return ThresholdGrid(path.rules, *np.hstack(parts)[:, order])
+        return ThresholdGrid(kind, *np.hstack(parts)[:, order])
 
     def __len__(self) -> int:
         return len(self.chances)
 
     def __getitem__(self, kept: Array) -> ThresholdGrid:
-        return ThresholdGrid(self.rules, self.upper[kept], self.lower[kept], self.chances[kept])
+        return ThresholdGrid(self.kind, self.upper[kept], self.lower[kept], self.chances[kept])
 
-    def rule(self, at: int, family: PlainThresholds) -> Rule:
-        upper, chance = family.rule(self.rules.choice(self.upper[at])), self.chances[at]
+    def rule(self, at: int) -> Rule:
+        upper, chance = self.kind.rule(self.upper[at]), self.chances[at]
         if not chance:
             return upper
-        lower = family.rule(self.rules.choice(self.lower[at]))
-        return family.mixed([upper, lower], np.array([[1 - chance], [chance]]))
+        both = upper, self.kind.rule(self.lower[at])
+        return self.kind.family.mixed(both, np.array([[1 - chance], [chance]]))
 
     def expected(self, path: ThresholdPath, totals: Array) -> Array:
         """The mean under each rule of a total that is given for each of the path's thresholds."""

@@ -19,11 +19,14 @@ from functools import cached_property
 import numpy as np
 
 from lpdecide.errors import SolverError
+from lpdecide.learning.curves import has_one_score
+from lpdecide.learning.cutoff_family import ScoreCutoffs
 from lpdecide.learning.guarantees.bounds import Drawn, LimitBounds
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused, walk
 from lpdecide.learning.guarantees.threshold_grid import ThresholdGrid
+from lpdecide.learning.guarantees.threshold_kinds import OnProbabilities, OnRawScore, ThresholdKind
 from lpdecide.learning.margins import cap_of
-from lpdecide.learning.plain import PlainThresholds, ThresholdRules, charged, events_of, for_rate
+from lpdecide.learning.plain import ThresholdRules, charged, events_of, for_rate
 from lpdecide.learning.sampling import counts_of
 from lpdecide.model.sample import Sample
 from lpdecide.results.intervals import binomial_bounds
@@ -34,7 +37,7 @@ from lpdecide.util.arrays import Array
 
 # With this many rows behind the limit, some are better spent on calibration.
 _ENOUGH_TO_CALIBRATE = 5_000
-_GRID_SHARE, _MOST_THRESHOLDS, _STARTS = 0.1, 400, 3
+_PILOT_SHARE, _MOST_THRESHOLDS, _STARTS = 0.1, 400, 3
 
 
 def _events(test: LimitBounds) -> tuple[Array, Array]:
@@ -43,22 +46,41 @@ def _events(test: LimitBounds) -> tuple[Array, Array]:
     return event if test.limit.sense == "<=" else given & ~event, given
 
 
-def rules_for(setting: GuaranteeSetting) -> ThresholdRules | None:
+def kind_for(setting: GuaranteeSetting) -> ThresholdKind | None:
     """The thresholds that serve every limit, if there are any."""
     problem, tests, objective = setting.problem, setting.tests, setting.goal.objective.measure
-    if not (tests and problem.classes) or problem.features.axes or problem.inputs.raw:
+    if not (tests and problem.classes) or problem.features.axes:
         return None
     if len(tests) < len(setting.every) or (objective is not None and not objective.is_linear):
         return None
-    if problem.table.shape != (2, 2):
-        plain = problem.stated_prior is None and not setting.goal.objective.is_worst_case
-        few = problem.class_mass @ tests[0].given.any(axis=1) < _ENOUGH_TO_CALIBRATE
-        if not (len(tests) == 1 and plain and few):
-            return None
-    # A ratio is walked along its own thresholds. A rate among all classes may not order the rows.
-    ranked = sorted(tests, key=lambda test: (not test.measure.is_fractional, test.pools_classes))
-    each = [_rules_of(setting, test) for test in ranked]
-    return None if any(rules is None for rules in each) else each[0]
+    each = [_rules_of(setting, test) for test in tests]
+    if any(rules is None for rules in each):
+        return None
+    is_two_way = problem.table.shape == (2, 2)
+    if len(tests) > 1:
+        return _on_one_score(setting) if is_two_way else None
+    plain = problem.stated_prior is None and not setting.goal.objective.is_worst_case
+    few = problem.class_mass @ tests[0].given.any(axis=1) < _ENOUGH_TO_CALIBRATE
+    # Under one limit, a raw score is left to the refits, which learn its sign from more rows.
+    if each[0] is None or problem.inputs.raw or not (is_two_way or (plain and few)):
+        return None
+    return OnProbabilities(problem, each[0])
+
+
+def _on_one_score(setting: GuaranteeSetting) -> ThresholdKind | None:
+    """For several limits the rows go in the order of their scores, whatever the objective is."""
+    problem = setting.problem
+    # High scores get the action that does the second class least harm, by the loss or the limits.
+    tables = problem.loss, sum(_events(test)[0] * 1.0 for test in setting.tests)
+    high = int(np.lexsort([np.diff(table, axis=0)[0] for table in tables[::-1]])[0])
+    if not problem.inputs.raw:
+        actions = np.arange(2) == high
+        by_score = np.outer([0.0, 1.0], ~actions)
+        rules = ThresholdRules(by_score, np.ones(2, bool), actions, problem.loss)
+        return OnProbabilities(problem, rules)
+    if not has_one_score(problem):
+        return None
+    return OnRawScore(ScoreCutoffs.on_hull(setting.whole.workspace), high)
 
 
 def _rules_of(setting: GuaranteeSetting, test: LimitBounds) -> ThresholdRules | None:
@@ -73,14 +95,12 @@ def _rules_of(setting: GuaranteeSetting, test: LimitBounds) -> ThresholdRules | 
 class _Counted:
     """Some rows, in the order in which the thresholds move them."""
 
-    def __init__(self, setting: GuaranteeSetting, rules: ThresholdRules, rows: Sample) -> None:
-        self.setting, self.rows = setting, rows
-        self.path = rules.path(setting.problem.features.block(rows))
+    def __init__(self, setting: GuaranteeSetting, kind: ThresholdKind, rows: Sample) -> None:
+        self.setting, self.kind, self.rows, self.path = setting, kind, rows, kind.path(rows)
 
     def grid(self) -> ThresholdGrid:
-        return ThresholdGrid.of(
-            self.path, counts_of(self.rows), not self.setting.goal.deterministic
-        )
+        may_draw = not self.setting.goal.deterministic
+        return ThresholdGrid.of(self.kind, self.path, counts_of(self.rows), may_draw)
 
     def events(self, test: LimitBounds) -> tuple[Array, Array]:
         """At each of the path's thresholds: the harmful events, and the rows they are among."""
@@ -96,7 +116,7 @@ class _Counted:
 
     def best(self, grid: ThresholdGrid, allowed: Array) -> Rule:
         losses = np.where(allowed, grid.expected(self.path, self.losses), np.inf)
-        return grid.rule(int(losses.argmin()), PlainThresholds(self.setting.problem))
+        return grid.rule(int(losses.argmin()))
 
     def ends(self, test: LimitBounds, rule: Rule, risk: float) -> Array:
         """The bounds from the rule's mean counts on these rows."""
@@ -104,18 +124,24 @@ class _Counted:
         return test.ends(mean, mean, risk)
 
 
-def along(setting: GuaranteeSetting, rules: ThresholdRules) -> Answer:
+def along(setting: GuaranteeSetting, kind: ThresholdKind) -> Answer:
     ratios = [test for test in setting.tests if test.measure.is_fractional]
     rates = [test for test in setting.tests if not test.measure.is_fractional]
-    risk = setting.risk / (len(ratios) + len({_rises(test, rules) for test in rates}))
+    risk = setting.risk / (len(ratios) + len({_rises(test, kind) for test in rates}))
+    first = rest = setting.sample
+    if ratios or isinstance(kind, OnRawScore):
+        first, rest = setting.split(_PILOT_SHARE)
+    # The rows that test a raw score's thresholds must not be what chose its sign.
+    if isinstance(kind, OnRawScore) and not kind.has_sign_of(first):
+        raise Refused(setting.tests[0].limit)
+    tested = _Counted(setting, kind, rest)
     if ratios:
-        pilot, tested = (_Counted(setting, rules, rows) for rows in setting.split(_GRID_SHARE))
+        pilot = _Counted(setting, kind, first)
         grid = pilot.grid()
         grid = grid[np.unique(np.linspace(1, len(grid) - 1, _MOST_THRESHOLDS).astype(int))]
         passed = {test: _walked(test, grid, pilot, tested, risk) for test in ratios}
         method = "ever bolder thresholds"
     else:
-        tested = _Counted(setting, rules, setting.sample)
         grid, passed = tested.grid(), {}
         method = "the boldest threshold that the order of the rows allows"
     for test in rates:
@@ -130,9 +156,9 @@ def along(setting: GuaranteeSetting, rules: ThresholdRules) -> Answer:
     return setting.answer(rule, tested.rows, method)
 
 
-def _rises(test: LimitBounds, rules: ThresholdRules) -> bool:
+def _rises(test: LimitBounds, kind: ThresholdKind) -> bool:
     """Whether a rate's harmful events grow as the charge falls."""
-    return bool((_events(test)[0].any(axis=0) == rules.actions).all())
+    return bool((_events(test)[0].any(axis=0) == kind.actions).all())
 
 
 def _by_order_statistic(
@@ -155,11 +181,10 @@ def _by_order_statistic(
 
 def _by_bisection(test: LimitBounds, grid: ThresholdGrid, tested: _Counted, risk: float) -> Array:
     """Which thresholds pass the betting bound on clusters. They are all at the safe end."""
-    family = PlainThresholds(test.problem)
-    safest_first = np.arange(len(grid))[:: 1 if _rises(test, grid.rules) else -1]
+    safest_first = np.arange(len(grid))[:: 1 if _rises(test, grid.kind) else -1]
 
     def fails(at: int) -> bool:
-        return not test.holds(tested.ends(test, grid.rule(at, family), risk))
+        return not test.holds(tested.ends(test, grid.rule(at), risk))
 
     passed = np.zeros(len(grid), bool)
     passed[safest_first[: bisect_left(safest_first, True, key=fails)]] = True
@@ -206,7 +231,7 @@ def _diluted(test: LimitBounds, grid: ThresholdGrid, tested: _Counted) -> Answer
     That threshold is before the first order statistic, whose bound the number of rows fixes. Every
     such mixture meets the limit if that one bound holds, so the rows may choose among them.
     """
-    setting, family = tested.setting, PlainThresholds(test.problem)
+    setting, family = tested.setting, grid.kind.family
     if len(setting.tests) == 1 and test.is_binomial and not test.measure.is_fractional:
         eventless = (grid.expected(tested.path, tested.events(test)[0]) == 0) & (grid.chances == 0)
         rule = tested.best(grid, eventless)
@@ -216,5 +241,5 @@ def _diluted(test: LimitBounds, grid: ThresholdGrid, tested: _Counted) -> Answer
             for mixture in setting.safe_mixtures()
         ]
         if options:
-            return setting.best(options)
+            return setting.best([*options, *setting.constants(family, tested.rows)])
     raise Refused(test.limit)
