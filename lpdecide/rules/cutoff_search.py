@@ -41,7 +41,7 @@ def searched_steps(
         return decide(rows).T
 
     found = []
-    for run in slices(len(strata), _SECTIONS * len(rule.actions)):
+    for run in slices(len(strata), _SECTIONS * len(spec.actions)):
         found += _searched(partial(shares, run), len(lane_strata[run]), scale)
     return found
 
