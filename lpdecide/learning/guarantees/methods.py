@@ -18,7 +18,7 @@ from lpdecide.learning.enough import rows_behind
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees import ranks, thresholds
 from lpdecide.learning.guarantees.clustered import CLUSTER_NOTE
-from lpdecide.learning.guarantees.offer import looser_goals
+from lpdecide.learning.guarantees.looser_goals import looser_goals
 from lpdecide.learning.guarantees.refits import along_refits
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused
 from lpdecide.learning.margins import cap_of

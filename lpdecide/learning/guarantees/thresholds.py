@@ -171,12 +171,12 @@ def _by_order_statistic(
     bad, given = tested.events(test)
     drawn = grid.drawn(tested.path, bad, tested.setting.random)
     worst = np.maximum(drawn, grid.expected(tested.path, bad))
-    too_many = bisect_left(
-        range(int(given[0]) + 1),
-        True,
-        key=lambda events: bool(binomial_bounds(events, given[0], risk)[1] > cap_of(test.limit)),
-    )
-    return worst <= too_many - 1
+
+    def fails(events: int) -> bool:
+        return bool(binomial_bounds(np.array(events), given[0], risk)[1] > cap_of(test.limit))
+
+    most = bisect_left(range(int(given[0]) + 1), True, key=fails) - 1
+    return worst <= most
 
 
 def _by_bisection(test: LimitBounds, grid: ThresholdGrid, tested: _Counted, risk: float) -> Array:
