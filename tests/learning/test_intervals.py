@@ -80,7 +80,7 @@ def test_a_fold_without_a_rule_is_reported(monkeypatch):
 
 
 def test_a_guarantee_is_described_by_the_rows_that_tested_it():
-    limits = ["miss(1) <= 10%", "miss(0) <= 60%"]
+    limits = ["miss(1) <= 10%", "accuracy >= 60%"]
     solution = lpd.solve(sample_problem(3_000, 2, 0), limits=limits, confidence=0.95)
     assert 1_900 < solution.held_out.problem.source.rows < 2_100
     assert "counted on the rows that tested the rule" in str(solution)
