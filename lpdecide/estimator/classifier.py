@@ -28,7 +28,14 @@ from lpdecide.estimator.columns import (
     refuse_scaled,
     row_ids,
 )
-from lpdecide.estimator.folds import Split, held_out_scores, is_raw, scores_of, weight_keyword
+from lpdecide.estimator.folds import (
+    Split,
+    held_out_scores,
+    is_raw,
+    most_typical,
+    scores_of,
+    weight_keyword,
+)
 from lpdecide.model.frames import collected, column_titles, named_column
 from lpdecide.model.goal import Goal, Objective, read_goal
 from lpdecide.model.problem import Problem
@@ -271,9 +278,11 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if not keeps_a_fold:
             self.estimator_ = clone(self.estimator).fit(X, y, **params)
         splits = self._splits(X, y, split_params, just_one=bool(goal.guarantee))
-        rows, scores, last = held_out_scores(self.estimator, X, y, splits, params)
+        rows, scores, models = held_out_scores(self.estimator, X, y, splits, params)
         if keeps_a_fold:
-            self.estimator_, self._trained_on = last, splits[-1][0]
+            # Splits that never hold out some rows, as in time, are not alike: the last knows most.
+            kept = most_typical(models, X, y, splits) if len(rows) == len(y) else -1
+            self.estimator_, self._trained_on = models[kept], splits[kept][0]
         return rows, scores
 
     def _splits(self, X: Any, y: Array, params: Params, just_one: bool) -> list[Split]:

@@ -14,10 +14,12 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params, has_fit_parameter
 
 from lpdecide.errors import InputError
-from lpdecide.util.arrays import Array
+from lpdecide.util.arrays import Array, spaced
 
 # The rows to train on, and the rows to score.
 Split = tuple[Array, Array]
+# Models are compared on about this many rows.
+_COMPARED_ROWS = 2_000
 
 
 def weight_keyword(model: Any) -> str | None:
@@ -63,20 +65,32 @@ def scores_of(fitted: Any, X: Any, classes: Array) -> Array:
 
 def held_out_scores(
     model: Any, X: Any, y: Array, splits: Sequence[Split], params: Mapping[str, Any]
-) -> tuple[Array, Array, Any]:
-    """The rows that some split holds out, their mean scores, and the last split's model."""
+) -> tuple[Array, Array, list[Any]]:
+    """The rows that some split holds out, their mean scores, and each split's model."""
     if get_tags(model).input_tags.pairwise and np.shape(X) != (len(y), len(y)):
         raise InputError(f"X: precomputed distances must be square, and these are {np.shape(X)}")
     if not any(len(test) for _, test in splits):
         raise InputError("cv: it holds out no row; give a number of folds, or use cv='prefit'")
     classes = np.unique(y)
-    scores, seen = None, np.zeros(len(y))
+    scores, seen, models = None, np.zeros(len(y)), []
     for train, test in splits:
-        fitted = trained(model, X, y, train, params)
+        models.append(fitted := trained(model, X, y, train, params))
         held_out = scores_of(fitted, _safe_split(model, X, y, test, train)[0], classes)
         scores = np.zeros((len(y), held_out.shape[1])) if scores is None else scores
         scores[test] += held_out
         seen[test] += 1
     assert scores is not None
     rows = np.flatnonzero(seen)
-    return rows, scores[rows] / seen[rows, None], fitted
+    return rows, scores[rows] / seen[rows, None], models
+
+
+def most_typical(models: Sequence[Any], X: Any, y: Array, splits: Sequence[Split]) -> int:
+    """The position of the model whose scores are nearest to the mean of all the models' scores."""
+    rows, classes = spaced(len(y), max(len(y) / _COMPARED_ROWS, 1)), np.unique(y)
+    scores = np.array(
+        [
+            scores_of(model, _safe_split(model, X, y, rows, train)[0], classes)
+            for model, (train, _) in zip(models, splits, strict=True)
+        ]
+    )
+    return int(((scores - scores.mean(axis=0)) ** 2).sum(axis=(1, 2)).argmin())
