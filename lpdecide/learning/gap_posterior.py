@@ -169,7 +169,7 @@ class GroupRows:
         if defined.sum() < 2:
             return None
         bottom = quotient.denominators(tally)[defined]
-        variance = self._variances(quotient, rule, np.nan_to_num(counted))[defined] / bottom**2
+        variance = self._variances(quotient, rule, _centres(quotient, tally))[defined] / bottom**2
         # A group's total is its mean times its part of all the rows.
         part = quotient.sums(quotient.bottom, tally)[defined] / bottom
         pooled = self._pooled(quotient, rule)[defined] * part
@@ -202,8 +202,9 @@ class GroupRows:
         for name in quotient.names:
             everyone = Coded(axis.values, np.full(len(rows), axis.values.index(name)))
             moved = replace(rows, groups={**rows.groups, axis.column: everyone})
-            top, bottom = (terms.sum() for terms in _terms(quotient, rule, moved)[1:])
-            rates.append(top / bottom if bottom > 0 else np.nan)
+            cell = _cells(quotient, moved)
+            top, bottom = (np.bincount(cell, x) for x in _terms(quotient, rule, moved)[1:])
+            rates.append(np.mean(top[bottom > 0] / bottom[bottom > 0]) if bottom.any() else np.nan)
         return np.array(rates)
 
 
@@ -211,6 +212,28 @@ def _axis_of(quotient: Quotient) -> Axis:
     measure, problem = quotient.measure, quotient.problem
     assert isinstance(measure, Parity)
     return problem.features.axes[problem.features.axis(measure.by or problem.source.group, "")]
+
+
+def _is_by_class(quotient: Quotient) -> bool:
+    """Balanced accuracy is a mean of each class's own rate, so the class sizes add no noise."""
+    return quotient.measure.base.kind == "balanced_accuracy" and quotient.problem.labelled
+
+
+def _cells(quotient: Quotient, sample: Sample) -> Array:
+    """Each row's class if the measure goes by class, and otherwise 0."""
+    if sample.labels is None or not _is_by_class(quotient):
+        return np.zeros(len(sample), np.intp)
+    return sample.labels
+
+
+def _centres(quotient: Quotient, tally: Array) -> Array:
+    """The counted rates: (groups, cells)."""
+    if not _is_by_class(quotient):
+        return np.nan_to_num(quotient.by_group(tally))[:, None]
+    features = quotient.problem.features
+    of_class = np.arange(features.size)[:, None] % features.classes
+    rates = [quotient.by_group(tally * (of_class == at)) for at in range(features.classes)]
+    return np.nan_to_num(rates).T
 
 
 def _terms(quotient: Quotient, rule: Rule, sample: Sample) -> tuple[Array, Array, Array]:
@@ -232,7 +255,7 @@ def _errors(
 ) -> tuple[Array, float, list[tuple[Array, Array, Array]]]:
     """The rows' squared errors by group, their fourth powers, and any clusters' own errors."""
     group, top, bottom = _terms(quotient, rule, sample)
-    error = top if quotient.is_total else top - rates[group] * bottom
+    error = top if quotient.is_total else top - rates[group, _cells(quotient, sample)] * bottom
     counts = np.maximum(counts_of(sample), tol.TINY)
     squares = error**2 / counts
     clustered = [] if sample.clusters is None else [(sample.clusters, group, error)]

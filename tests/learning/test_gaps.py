@@ -62,6 +62,12 @@ def test_a_mean_is_held_as_a_rate_is(limit):
     assert abs(held.slack) < abs(ignored.slack) / 4
 
 
+def test_a_constant_action_has_no_gap_in_balanced_accuracy():
+    solution = lpd.solve(problem_of(rows_of(APART, 2_000)), limits="gap(balanced_accuracy) <= 2%")
+    assert solution.gaps[0].held
+    assert "mixed with a constant action" in solution.method
+
+
 def test_limits_that_clash_even_on_these_rows_are_still_proved_to():
     limits = ["gap(share(1)) <= 1%", "share(1 | group=0) >= 60%", "share(1 | group=1) <= 40%"]
     with pytest.raises(lpd.InfeasibleError):

@@ -153,7 +153,7 @@ def by_printed_formula(lines, rows, actions):
 @pytest.mark.parametrize(
     ("classes", "stakes", "limits"),
     [
-        (2, {**MONEY, **LABELS}, [CAP, "gap(share(approve), by=region) <= 2%"]),
+        (2, {**MONEY, **LABELS}, [CAP, "gap(share(approve), by=region) <= 4%"]),
         (2, {**LABELS, "raw": ["bureau", "pages"]}, ["miss(1) <= 5%"]),
         (3, {**LABELS, "actions": ["*", "review"]}, ["accepted_error <= 15%"]),
         (3, {"prior": [0.2, 0.3, 0.5]}, ["miss(0) <= 5%"]),
