@@ -36,7 +36,7 @@ from lpdecide.model.measures import Limit, Parity, Rate
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.quotient import Quotient, measure_value
 from lpdecide.results.expected_gap import ExpectedGap
-from lpdecide.solvers.answer import Answer
+from lpdecide.solvers.answer import Answer, Unmet
 from lpdecide.util.arrays import Array
 
 _ROUNDS, _HALVINGS = 3, 5
@@ -102,6 +102,11 @@ class _Parity:
         return _NARROWEST * error, self.allowed * self._level
 
     @cached_property
+    def is_pinned(self) -> bool:
+        """Whether close enough estimates would hold the limit, with no constant action."""
+        return self.is_held or self.expected_at(self.widths[0]) <= self.allowed
+
+    @cached_property
     def tightened(self) -> Limit:
         """The limit on the estimates at which the expected gap would be at the bound."""
         width, widest = self.widths
@@ -111,7 +116,8 @@ class _Parity:
             width = brentq(lambda w: self.expected_at(w) - self.allowed, width, widest, rtol=1e-3)
         allowed = width / self._level
         allowed = min(allowed, 1) if self.limit.measure.is_rate else allowed
-        return replace(self.limit, measure=self._estimated(), bound=_mirrored(self.limit, allowed))
+        bound = _mirrored(self.limit, allowed)
+        return replace(self.limit, measure=self._estimated(), bound=bound, text=str(self.limit))
 
     def _estimated(self) -> Parity:
         """The measure on estimates. As a rule moves, the model stands in for the pooled curve."""
@@ -133,7 +139,9 @@ class _Parity:
         near = _OF_ERROR * posterior.error
         estimated = float(disparity(wanted.measure, posterior.rates))
         is_inside = estimated <= _mirrored(wanted, wanted.bound) + near
-        return abs(wanted.bound - fitted.bound) <= near and (self.is_held or is_inside)
+        return abs(wanted.bound - fitted.bound) <= near and (
+            self.is_held or (is_inside and not self.is_pinned)
+        )
 
     @property
     def widening(self) -> Array:
@@ -204,7 +212,11 @@ class _Search:
             step, start = found, None if found.answer.relaxed else found.answer.duals
             if step.is_settled:
                 break
+        if step is free and not free.is_held:  # The tighter bounds could not be reached.
+            step = self._fit({}) or free
         final = step if step.is_held else self._diluted(step)
+        if final is None and step is free:
+            raise self._no_rule(free)
         if final is None:
             self.learner.prove_clash(self.goal)
             final = step
@@ -216,6 +228,11 @@ class _Search:
             for at, parity in final.parities.items()
         )
         return replace(final.answer, gaps=gaps)
+
+    def _no_rule(self, step: _Step) -> NoRule:
+        """Raises a proved `NoRule` instead, if the limits clash even on these rows."""
+        self.learner.prove_clash(self.goal)
+        return Unmet(next(x.limit for x in step.parities.values() if not x.is_held))
 
     def _vacuous(self, limit: Limit) -> Limit:
         """One that any rule meets. It keeps its place, so that the duals keep theirs."""
@@ -343,7 +360,6 @@ def _expected(
     """From the limit under the final rule, before any mixing, and with no parity limits."""
     limit, posterior = final.limit, final.posterior
     low, high = sorted(_mirrored(limit, end) for end in posterior.interval())
-    is_pinned = unmixed.is_held or unmixed.expected_at(unmixed.widths[0]) <= unmixed.allowed
     supported = _rounded_up(max(unmixed.posterior.expected, unmixed.allowed))
     costless = max(_rounded_up(free.posterior.expected), supported)
     return ExpectedGap(
@@ -352,7 +368,7 @@ def _expected(
         _mirrored(limit, posterior.expected),
         (low, high),
         final.is_held,
-        () if is_pinned and final.is_held else unmixed.small_groups,
+        () if unmixed.is_pinned and final.is_held else unmixed.small_groups,
         round(_mirrored(limit, supported), 12),
         round(_mirrored(limit, costless), 12),
         free_value,
