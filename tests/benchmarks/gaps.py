@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 import lpdecide as lpd
-from tests.learning.test_gaps import GAP, problem_of, rows_of, truth
+from tests.learning.shifted_groups import GAP, problem_of, rows_of, truth
 
 SETTINGS = {
     "10 alike": (np.zeros(10), 4_000),
