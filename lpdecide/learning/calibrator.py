@@ -130,9 +130,9 @@ class _Part:
             optional.append(TermSet(lines[1:], intercept))
         given = lines if outcomes == 2 else intercept
         for at in range(main, count):
-            line = np.array([1 + at])
+            line, its_bends = np.array([1 + at]), bends[self.input_of[bends] == at]
             optional.append(TermSet(line, given))
-            optional.append(TermSet(bends[self.input_of[bends] == at], np.append(given, line)))
+            optional.append(TermSet(its_bends, np.append(given, line), refines=True))
         varying = [part for part in optional if np.isfinite(self.spread[part.terms]).any()]
         return intercept if is_tied else given, varying
 

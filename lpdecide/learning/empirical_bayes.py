@@ -35,10 +35,14 @@ _NEGLIGIBLE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class TermSet:
-    """Terms that are kept or left out together, for what they add to the ``given`` terms."""
+    """Terms that are kept or left out together, for what they add to the ``given`` terms.
+
+    A set that ``refines`` another optional one is as likely beforehand as two parts together.
+    """
 
     terms: Array
     given: Array
+    refines: bool = False
 
 
 def plain_fit(regression: Regression, weight: Array, unshrunk: Array) -> Likelihood:
@@ -102,7 +106,7 @@ def _for_terms(here: Likelihood, part: TermSet) -> float:
     pull = gradient[:, added] - np.einsum("kij,kj->ki", explained, gradient[:, given])
     sizes, directions = np.linalg.eigh(left)
     evidence = _evidence(sizes.clip(0).ravel(), np.einsum("kij,ki->kj", directions, pull).ravel())
-    return _chosen(evidence, len(part.terms))
+    return _chosen(evidence, _log_prior(len(part.terms), _SLAB_CHANCE ** (1 + part.refines)))
 
 
 def _for_groups(curvature: Array, gradient: Array, estimate: Array) -> float:
@@ -114,7 +118,8 @@ def _for_groups(curvature: Array, gradient: Array, estimate: Array) -> float:
     shared = shared_pull**2 / shared_curvature - np.log(shared_curvature)
     evidence = _evidence(curvature.ravel(), pull.ravel())
     evidence += shared.reshape(-1, len(_PRECISIONS)).sum(axis=0) / 2
-    return _chosen(evidence) if np.count_nonzero(curvature, axis=0).max() > 1 else np.inf
+    has_several = np.count_nonzero(curvature, axis=0).max() > 1
+    return _chosen(evidence, _log_prior()) if has_several else np.inf
 
 
 def _for_shift_and_temperature(here: Likelihood) -> tuple[float, float]:
@@ -138,7 +143,7 @@ def _for_shift_and_temperature(here: Likelihood) -> tuple[float, float]:
     evidence = _evidence(sizes, shift_pull)[:, None] + _evidence(
         curvature_left[:, None], pull_left[:, None]
     )
-    log_prior = _log_prior(1)
+    log_prior = _log_prior()
     posterior = softmax(evidence + log_prior[:, None] + log_prior)
     # The estimates at each pair of precisions, less their posterior mean.
     tied = pull_left[:, None] / (curvature_left[:, None] + _PRECISIONS)
@@ -156,15 +161,15 @@ def _evidence(curvature: Array, pull: Array) -> Array:
     return (g**2 / (h + _PRECISIONS) - np.log1p(h / _PRECISIONS)).sum(axis=-2) / 2
 
 
-def _log_prior(terms: int) -> Array:
+def _log_prior(terms: int = 1, slab_chance: float = _SLAB_CHANCE) -> Array:
     """Of each precision, for that many standardised terms together."""
     size = np.sqrt(terms / _PRECISIONS)
     in_slab = (_SIZES[0] <= size) & (size <= _SIZES[1])
-    log_prior = np.where(in_slab, np.log(_SLAB_CHANCE / in_slab.sum()), -np.inf)
-    log_prior[-1] = np.log(1 - _SLAB_CHANCE)
+    log_prior = np.where(in_slab, np.log(slab_chance / in_slab.sum()), -np.inf)
+    log_prior[-1] = np.log(1 - slab_chance)
     return log_prior
 
 
-def _chosen(evidence: Array, terms: int = 1) -> float:
-    spike_chance = softmax(evidence + _log_prior(terms))[-1]
+def _chosen(evidence: Array, log_prior: Array) -> float:
+    spike_chance = softmax(evidence + log_prior)[-1]
     return float(_PRECISIONS[evidence.argmax()]) if spike_chance < 0.5 else np.inf

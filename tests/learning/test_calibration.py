@@ -147,3 +147,12 @@ def test_copies_of_a_row_in_its_cluster_are_no_more_evidence():
         given = {"labels": labels.astype(int), "cluster": cluster, "amounts": {"amount": np.exp(u)}}
         kept += len(calibration_of(lpd.Problem.from_scores(expit(z), **given, **BY_AMOUNT)).columns)
     assert kept <= 2
+
+
+def test_a_class_that_goes_with_small_and_large_amounts_is_learned():
+    random = np.random.default_rng(0)
+    z, u = random.normal(size=(2, 5_000))
+    given = {"labels": labels_for(z + abs(u) - 1, random), "amounts": {"amount": np.exp(u)}}
+    problem = lpd.Problem.from_scores(expit(z), **given, **BY_AMOUNT)
+    found = calibration_of(problem).probabilities(problem.scores.sample(), problem.features)
+    assert np.abs(found[:, 1] - expit(z + abs(u) - 1)).mean() < 0.03
