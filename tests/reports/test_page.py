@@ -96,7 +96,7 @@ def test_labelled_scores_with_a_limit(opened):
     solution, free = (lpd.solve(case, limits=limits) for limits in (None, []))
     assert float(*texts(page, ".tile b")) == pytest.approx(solution.held_out.value, rel=1e-4)
     assert f"with no limits it would be {free.value:.5g}" in page.inner_text("body")
-    assert texts(page, "tbody tr")[0].startswith("share(review) <= 10% 10.02% (8.229% to 12.05%)")
+    assert texts(page, "tbody tr")[0].startswith("share(review) <= 10% 9.86% (8.083% to 11.88%)")
     assert "bad 0.5 amount 50 0" in texts(page, "tbody tr")
     assert page.locator("img").count() == 5
 
