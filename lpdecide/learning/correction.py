@@ -47,7 +47,7 @@ _ROOT_STEPS, _MOST_STEPS, _MOST_BACKTRACKS = 12, 32, 8
 class CorrectedRules(Family):
     """The rules of modelled families, with bounds that the labels have corrected.
 
-    Constant rules always compete with them. They need no margin, since the labels placed no
+    Constant rules compete with them. They need no margin, since the labels placed no
     threshold of theirs, and they take the form of the last of the ``models``. Plain thresholds
     compete on the fitted rows. On average they are tried only if the models give no rule.
     """
@@ -72,7 +72,9 @@ class CorrectedRules(Family):
         tries_thresholds = goal.confidence == FITTED or not found
         with suppress(NoRule):
             constant = self.constants.best(goal, _with_enough_rows(program, margins), None)
-            if all(_is_better(program, constant, answer) for answer in found):
+            # With no limit, a model's rule is its best of all, and loses on the labels by chance.
+            may_win = goal.limits or tries_thresholds
+            if may_win and all(_is_better(program, constant, answer) for answer in found):
                 found.append(constant)
         if self.thresholds is not None and tries_thresholds:
             with suppress(NoRule):
