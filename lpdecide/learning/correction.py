@@ -72,8 +72,9 @@ class CorrectedRules(Family):
         tries_thresholds = goal.confidence == FITTED or not found
         with suppress(NoRule):
             constant = self.constants.best(goal, _with_enough_rows(program, margins), None)
-            # With no limit, a model's rule is its best of all, and loses on the labels by chance.
-            may_win = goal.limits or tries_thresholds
+            # Where no limit binds, a model's rule is its best of all, and loses only by chance.
+            binds = any(price != 0 for answer in found for price in answer.prices)
+            may_win = binds or tries_thresholds
             if may_win and all(_is_better(program, constant, answer) for answer in found):
                 found.append(constant)
         if self.thresholds is not None and tries_thresholds:

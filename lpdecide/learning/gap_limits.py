@@ -38,6 +38,7 @@ from lpdecide.model.quotient import Quotient, measure_value
 from lpdecide.results.expected_gap import ExpectedGap
 from lpdecide.solvers.answer import Answer, Unmet
 from lpdecide.util.arrays import Array
+from lpdecide.util.text import listing, printable
 
 _ROUNDS, _HALVINGS = 3, 5
 # No gap is this many times its measure's typical value.
@@ -166,6 +167,20 @@ def holding_gaps(
     if goal.confidence == FITTED or not any(limit.measure.is_parity for limit in goal.limits):
         return learner.fit(goal, start)
     return _Search(learner, goal).best(start, rounds)
+
+
+def require_held(goal: Goal, answer: Answer) -> None:
+    """Refuse a rule whose gap is too wide on new rows. Only a fold may make do with one."""
+    for gap in answer.gaps:
+        if gap.held:
+            continue
+        shown, kind = gap.limit.measure.shown, "that never draws " if goal.deterministic else ""
+        raise SolverError(
+            f"no rule {kind}was found that holds {printable(gap.limit)} on new rows; the nearest "
+            f"would have {shown(gap.value)}. Too few rows in: {listing(gap.small_groups)}. Bring "
+            f"more, merge groups, or loosen it: a bound of {shown(gap.free_bound)} would cost next "
+            "to nothing. For a limit on these rows alone, set confidence: fitted"
+        )
 
 
 class _Step(NamedTuple):

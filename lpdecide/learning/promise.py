@@ -8,7 +8,7 @@ from functools import partial
 from lpdecide.learning.direction import refuse_reversed
 from lpdecide.learning.enough import require_rows
 from lpdecide.learning.fit import Learner
-from lpdecide.learning.gap_limits import holding_gaps
+from lpdecide.learning.gap_limits import holding_gaps, require_held
 from lpdecide.learning.guarantees.methods import guaranteed
 from lpdecide.learning.margins import cap_of, needs_truth
 from lpdecide.learning.priced import PricedRules
@@ -35,6 +35,7 @@ def with_promise(workspace: Workspace) -> Fit:
             if goal.confidence != FITTED:
                 require_rows(problem, goal)
             answer = holding_gaps(learner, goal)
+            require_held(goal, answer)
         # The figures come from the finished rule, applied to the rows as users will apply it.
         tally = answer.rule.reader.tally(answer.rule.form, problem)
         notes = (*_promise(problem, goal), *answer.notes)

@@ -39,8 +39,8 @@ class GapCost:
     Attributes
     ----------
     limit : Limit
-    held : bool
-        Whether it holds on new rows on average. ``expected`` is its measure's mean there.
+    expected : float
+        The mean of its measure on new rows.
     cost : float
     small_groups : tuple
         The groups whose rates are too uncertain for the bound, the most uncertain first.
@@ -51,7 +51,6 @@ class GapCost:
     """
 
     limit: Limit
-    held: bool
     expected: float
     cost: float | None
     small_groups: tuple[Hashable, ...]
@@ -69,7 +68,7 @@ class GapCost:
             return max(float(sign * (gap.free_value - reached)), 0.0)
 
         bounds = gap.supported_bound, cost(supported), gap.free_bound
-        return GapCost(gap.limit, gap.held, gap.value, cost(value), gap.small_groups, *bounds)
+        return GapCost(gap.limit, gap.value, cost(value), gap.small_groups, *bounds)
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "limit": str(self.limit), "small_groups": list(self.small_groups)}

@@ -135,8 +135,7 @@ class Figures(ReadOnly):
         """Chance widens a counted gap, so on new rows the expected one takes its place."""
         if counted.value is None:
             return counted
-        broken = not gap.held and all(gap.limit.slack(end) < 0 for end in gap.interval)
-        return replace(counted, value=gap.value, met=gap.held, interval=gap.interval, broken=broken)
+        return replace(counted, value=gap.value, met=True, interval=gap.interval, broken=False)
 
     @cached_property
     def quantities(self) -> dict[str, dict[str, float | None]]:
@@ -314,7 +313,7 @@ class Solved(Figures):
 
     def _with_expected(self, counted: LimitResult, gap: ExpectedGap) -> LimitResult:
         """The count stands, but a limit that holds on new rows is met whatever the count is."""
-        return replace(counted, met=True, broken=False) if gap.held else counted
+        return replace(counted, met=True, broken=False)
 
     @property
     def working_prior(self) -> Array | None:

@@ -106,7 +106,7 @@ def _limit_words(result: Figures, limit: LimitResult, price: str) -> str:
 
 def _is_widened(result: Figures, limit: LimitResult) -> bool:
     """Whether a gap that holds on new rows is beyond its bound as counted on the fitted ones."""
-    is_held = any(gap.held and gap.limit == limit.limit for gap in result.gaps)
+    is_held = any(gap.limit == limit.limit for gap in result.gaps)
     return isinstance(result, Solved) and is_held and (limit.slack or 0) < -tol.LIMIT
 
 

@@ -127,8 +127,7 @@ def proof_words(solution: Solved) -> str:
     if solution.status == "optimal":
         within = f", to within {figure(solution.gap, 1)}" if solution.gap else ""
         return f"Proved optimal{within} ({how})."
-    are_held = all(gap.held for gap in solution.gaps)
-    met = "The limits are met. " if solution.goal.limits and are_held else ""
+    met = "The limits are met. " if solution.goal.limits else ""
     if solution.gap is None:
         return f"{met}Nothing proves that this rule is the best ({how})."
     return f"{met}No rule is better by more than {figure(solution.gap, 2)} ({how})."
@@ -204,12 +203,7 @@ def gap_warnings(solution: Solved) -> list[str]:
 def _gap_lines(solution: Solved, gap: GapCost) -> list[str]:
     shown_as, limit = gap.limit.measure.shown, printable(gap.limit)
     together = ", with the other limits on parity," if len(solution.gaps) > 1 else ""
-    if not gap.held:
-        kind = "that never draws " if solution.goal.deterministic else ""
-        outcome = (
-            f"No rule {kind}was found to hold it on new rows: expect {shown_as(gap.expected)}."
-        )
-    elif gap.cost is None:
+    if gap.cost is None:
         outcome = "A constant action is mixed in to hold it on new rows."
     else:
         outcome = f"Holding it on new rows{together} costs {_amount(solution, gap.cost)}."

@@ -65,10 +65,12 @@ def ours(cell, rows, sampling, new):
 
 def verdict_on(cell, samples, seed):
     warnings.simplefilter("ignore", FutureWarning)
-    job, new = cell.job, cell.source(NEW_ROWS, np.random.default_rng(seed))
-    results, covered = defaultdict(list), []
-    for number in range(1, samples + 1):
-        rows, sampling = cell.sample(np.random.default_rng([seed, number]), new.chance.mean())
+    job, results, covered = cell.job, defaultdict(list), []
+    for number in range(samples):
+        # Rows that all samples or cells shared would add an error that no standard error shows.
+        random = np.random.default_rng([seed, number, *str(cell).encode()])
+        new = cell.source(NEW_ROWS, random)
+        rows, sampling = cell.sample(random, new.chance.mean())
         flagged, covers = ours(cell, rows, sampling, new)
         covered += covers
         for name, rule in {"ours": flagged, **alternatives(cell, rows, new)}.items():
@@ -78,7 +80,7 @@ def verdict_on(cell, samples, seed):
     # A rule that flags nothing has no precision, and so meets no floor on it.
     meeting = [name for name, (mean, error) in excesses.items() if name != "ours" and mean <= error]
     best = min(meeting, key=lambda name: np.nanmean(losses[name]), default=None)
-    constant = min(losses[name][0] for name in ("flag nothing", "flag everything"))
+    constant = min(losses[name].mean() for name in ("flag nothing", "flag everything"))
     worse, error, allowed = np.nan, np.nan, np.nan
     if best is not None:
         worse, error = mean_and_error(losses["ours"] - losses[best])

@@ -129,7 +129,8 @@ def test_a_guess_at_the_classes_is_called_one(command, rows):
 def test_predictions_with_no_truth_are_not_counted_as_right(command, rows):
     write(rows, {"label": "guess", "p_1": "p"})
     assert followed(command, "rows.csv")["value"] == pytest.approx(rows.top.mean())
-    assert command("solve rows.csv --label label --json").json[0]["value"] == 1
+    named = command("solve rows.csv --label label --confidence fitted --json")
+    assert named.json[0]["value"] == 1
     write(rows, {"label": "guess", "score": "top"})
     assert followed(command, "rows.csv")["value"] == pytest.approx(rows.top.mean())
 

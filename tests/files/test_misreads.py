@@ -239,7 +239,7 @@ def test_partition_folders_are_columns(tmp_path):
         (0.6, "good", "007", 2020),
         (0.9, "bad", None, 2020),
     ]
-    assert lpd.solve(lpd.read_scores(tmp_path)).value == 1
+    assert lpd.solve(lpd.read_scores(tmp_path), confidence="fitted").value == 1
 
 
 @pytest.fixture

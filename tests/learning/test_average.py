@@ -71,7 +71,7 @@ LOSS = {"loss": [[0, 1, 3], [3, 0, 1], [8, 3, 0]], "quantities": {"minutes": {2:
     [
         ("bayes", "total(minutes) <= 2000", 100),
         ("bayes", "recall(0, weight=pages | region=west) >= 80%", 0.015),
-        ("bayes", "gap(precision(1), by=region) <= 2%", 0.015),
+        ("bayes", "gap(precision(1), by=region) <= 4%", 0.015),
         ("minimax regret", "share(2) <= 25%", 0.005),
         ("maximize macro_f1", "miss(2) <= 15%", 0.01),
         ("maximize f1(2)", "precision(*) >= 65%", 0.01),

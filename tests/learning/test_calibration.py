@@ -158,11 +158,12 @@ def test_a_class_that_goes_with_small_and_large_amounts_is_learned():
     assert np.abs(found[:, 1] - expit(z + abs(u) - 1)).mean() < 0.03
 
 
-def test_a_constant_action_does_not_win_for_want_of_a_large_loss_among_the_rows():
+@pytest.mark.parametrize("limits", [None, "share(0) <= 100%"])
+def test_a_constant_action_does_not_win_for_want_of_a_large_loss_among_the_rows(limits):
     random = np.random.default_rng(12)
     u, z = random.normal(size=3_000), 1.5 * random.normal(size=3_000) - 3.5
     given = {"labels": labels_for(z - u, random), "amounts": {"amount": 100 * np.exp(1.5 * u)}}
     problem = lpd.Problem.from_scores(expit(z), **given, loss=[[0, 30], ["amount", 30]])
-    solution = lpd.solve(problem)
+    solution = lpd.solve(problem, limits=limits)
     assert solution.value > np.mean(given["labels"] * given["amounts"]["amount"])
     assert solution.rule.decide([0.5], amounts={"amount": [1_000]}).tolist() == [1]

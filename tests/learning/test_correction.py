@@ -18,18 +18,19 @@ def counted_solves(monkeypatch):
     return solves
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_one_limit_ends_at_the_count_that_its_half_row_allows(seed, monkeypatch):
+def test_one_limit_ends_at_the_count_that_its_half_row_allows(monkeypatch):
     """A ripple in the true chances is beyond the calibration, so only the search can find it."""
-    random, solves = np.random.default_rng(seed), counted_solves(monkeypatch)
-    z = random.normal(size=1_500)
-    labels = 1 * (random.random(1_500) < expit(z + 2 * np.sin(9 * z)))
-    problem = lpd.Problem.from_scores(expit(z), labels=labels)
-    rule = lpd.solve(problem, "minimize share(1)", "miss(1) <= 10%").rule
-    misses = rule.probabilities(expit(z))[labels == 1, 0].sum()
-    assert misses == pytest.approx(np.floor(0.1 * (labels.sum() + 1) - 0.5), abs=1)
-    assert (misses + 0.5) / (labels.sum() + 1) <= 0.1
-    assert len(solves) <= 8
+    solves, seeds = counted_solves(monkeypatch), range(12)
+    for seed in seeds:
+        random = np.random.default_rng(seed)
+        z = random.normal(size=1_500)
+        labels = 1 * (random.random(1_500) < expit(z + 2 * np.sin(9 * z)))
+        problem = lpd.Problem.from_scores(expit(z), labels=labels)
+        rule = lpd.solve(problem, "minimize share(1)", "miss(1) <= 10%").rule
+        misses = rule.probabilities(expit(z))[labels == 1, 0].sum()
+        assert misses == pytest.approx(np.floor(0.1 * (labels.sum() + 1) - 0.5), abs=1)
+        assert (misses + 0.5) / (labels.sum() + 1) <= 0.1
+    assert len(solves) / len(seeds) <= 7
 
 
 def case_control(rows, prior, distance, seed):

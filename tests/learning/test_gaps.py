@@ -1,6 +1,7 @@
 """Gaps and ratios on new rows, against sources whose rates in each group are known."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -113,12 +114,13 @@ def test_a_gap_of_0_takes_a_constant_action_and_says_so():
     assert "No number of rows can show that groups are exactly equal" in str(solution)
 
 
-def test_a_gap_that_cannot_be_held_is_stated():
-    limits = ["gap(recall(1)) <= 1%", "miss(1) <= 35%", "false_alarm(1) <= 35%"]
-    solution = lpd.solve(problem_of(rows_of(APART, 3_000)), limits=limits)
-    assert not solution.held_out.limits[0].met
-    assert "No rule was found to hold it on new rows: expect" in str(solution)
-    assert "The limits are met" not in str(solution)
+def test_a_gap_that_cannot_be_held_is_refused_with_a_bound_that_can():
+    problem, others = problem_of(rows_of(APART, 3_000)), ["miss(1) <= 35%", "false_alarm(1) <= 35%"]
+    with pytest.raises(lpd.SolverError, match=r"holds gap.* on new rows.*Too few rows") as refusal:
+        lpd.solve(problem, limits=["gap(recall(1)) <= 1%", *others])
+    bound = re.search(r"a bound of (\S+)", str(refusal.value))[1]
+    solution = lpd.solve(problem, limits=[f"gap(recall(1)) <= {bound}", *others])
+    assert np.ptp(truth(solution.rule, APART)[0]) <= 1.2 * solution.limits[0].limit.bound
 
 
 def test_a_capacity_that_mixing_frees_is_spent_on_the_best_rows():

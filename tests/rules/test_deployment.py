@@ -20,7 +20,7 @@ LIMITS = ["share(0) <= 21.37%", "recall(1) >= 0.8123"]
 def fitted(request):
     """Scores rounded to one decimal, so that many rows tie at the optimum."""
     classes, with_labels = KINDS[request.param]
-    scores, labels = labelled(800, classes, 3)
+    scores, labels = labelled(1_000, classes, 3)
     scores, labels = scores.round(1), labels if with_labels else None
     problem = lpd.Problem.from_scores(scores, labels=labels)
     return scores, labels, lpd.solve(problem, limits=LIMITS)

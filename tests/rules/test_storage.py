@@ -21,10 +21,10 @@ def document(name):
 
 
 def migrated(name):
-    """The file in version 2, by docs/rule-files.md."""
+    """The file in version 2 or later, by docs/rule-files.md."""
     old = document(name)
     groups = old.pop("groups", [])
-    if old["version"] == 2:
+    if old["version"] >= 2:
         return old
     if "calibration" in old:
         log = {"scale": "log", "floor": 5e-7, "knots": []}
