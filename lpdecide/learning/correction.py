@@ -73,8 +73,7 @@ class CorrectedRules(Family):
         with suppress(NoRule):
             constant = self.constants.best(goal, _with_enough_rows(program, margins), None)
             # Where no limit binds, a model's rule is its best of all, and loses only by chance.
-            binds = any(price != 0 for answer in found for price in answer.prices)
-            may_win = binds or tries_thresholds
+            may_win = tries_thresholds or any(_may_bind(goal, answer) for answer in found)
             if may_win and all(_is_better(program, constant, answer) for answer in found):
                 found.append(constant)
         if self.thresholds is not None and tries_thresholds:
@@ -83,6 +82,11 @@ class CorrectedRules(Family):
         if not found:
             raise trouble
         return least(program, found)
+
+
+def _may_bind(goal: Goal, answer: Answer) -> bool:
+    """Whether some limit has a price other than 0, or has none."""
+    return answer.prices.count(0) < len(goal.limits)
 
 
 def _is_better(program: Program, answer: Answer, other: Answer) -> bool:
