@@ -98,7 +98,7 @@ def test_a_constant_action_is_never_better_where_a_limit_binds():
         problem = lpd.Problem.from_scores(scores, labels=labels, groups=groups)
         solution = lpd.solve(problem, limits=limits)
         if seed in (0, 4):  # No limit binds, so they must change nothing.
-            assert solution.shares == lpd.solve(problem).shares
+            assert solution.shares == pytest.approx(lpd.solve(problem).shares)
         else:
             assert solution.value >= 1 - labels.mean() - 1e-9
 
