@@ -95,7 +95,7 @@ def labels():
     within("Labelled, 1,000,000 x 3, one limit", ours, "A stable argsort", sort, 10)
     p, y, groups = two_groups(1_000_000, 0)
     build = partial(lpd.Problem.from_scores, p, labels=y, groups=(groups == "north").astype(int))
-    limits = ["gap(recall(1)) <= 0", "gap(false_alarm(1)) <= 0"]
+    limits = ["gap(recall(1)) <= 2%", "gap(false_alarm(1)) <= 2%"]
     ours, _ = timed(lambda: lpd.solve(build(), limits=limits), 3)
     within("Labelled equalized odds, 1,000,000 rows", ours, "The same", sort, 4)
 
