@@ -15,6 +15,7 @@ from lpdecide.model.features import Features
 from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
+from lpdecide.model.sample import Sample
 from lpdecide.rules.fitted import Fitted
 from lpdecide.rules.precision import in_either_precision
 from lpdecide.rules.spec import RuleSpec
@@ -62,7 +63,7 @@ class Search:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._fits: dict[Features, tuple[Problem, Fit, Fitted | None]] = {}
+        self._fits: dict[Features, tuple[Problem, Fit, Fitted | None, Sample | None]] = {}
         self._duals: dict[object, list[Array]] = {}
 
     @one_blas_thread
@@ -75,8 +76,9 @@ class Search:
         if problem.inputs.raw and not problem.labelled:
             raise InputError("raw: such scores need labels, which say what they mean")
         if problem.features not in self._fits:
-            self._fits[problem.features] = problem, _fit_for(problem), Fitted.of(problem)
-        problem, fit, fitted = self._fits[problem.features]
+            fit, some = _fit_for(problem), Fitted.sample_of(problem)
+            self._fits[problem.features] = problem, fit, Fitted.of(problem, some), some
+        problem, fit, fitted, some = self._fits[problem.features]
         past = self._duals.setdefault((goal.objective, *goal.measures), [])
         try:
             answer = priced(problem, goal, fit(goal, _next_duals(past)), fit, swept)
@@ -87,7 +89,7 @@ class Search:
         answer = without_lone_draws(problem, goal, answer)
         fitted = fitted and replace(fitted, tally=answer.tally)
         rule = replace(answer.rule, spec=RuleSpec.of(problem, goal), fitted=fitted)
-        rule = replace(rule, form=in_either_precision(rule, problem.source))
+        rule = replace(rule, form=in_either_precision(rule, problem.source, some))
         answer = replace(answer, rule=rule)
         if not answer.relaxed and (not past or len(past[-1]) == len(answer.duals)):
             past[:] = [*past[-1:], answer.duals]

@@ -108,7 +108,8 @@ def on_rows(problem: Problem, sample: Sample) -> Problem:
     features = problem.features
     known = features, features.truth(sample).mass(features.strata)
     source = replace(problem.scores, parts=[sample], load=None, rows=len(sample), known=known)
-    source = replace(source, unscored=len(sample) - len(sample.scored()))
+    unscored = len(sample) - len(sample.scored())
+    source = replace(source, unscored=unscored, is_weighted=sample.weights is not None)
     return replace(problem, source=source, stated_volume=problem.volume)
 
 

@@ -139,6 +139,7 @@ class Scores(Source):
     kept: Array | None = None
     weightless: Mapping[str, Names] = field(default_factory=dict)
     clustered: bool = False
+    is_weighted: bool = False
 
     @staticmethod
     def of(sample: Sample, classes: Names) -> Scores:
@@ -164,7 +165,7 @@ class Scores(Source):
         found = _total(partial(_survey, classes, features), parts, load, features)
         if not found or not found[0]:
             raise InputError("there are no rows, or none has any weight")
-        rows, labelled, mass, sums, seen, unscored, is_raw, clustered = found
+        rows, labelled, mass, sums, seen, unscored, is_raw, clustered, weighted = found
         values = {column: _values([part[column] for part in seen]) for column in seen[0]}
         groups = {column: every for column, (every, _) in values.items()}
         sizes = {
@@ -176,7 +177,9 @@ class Scores(Source):
             parts, load, rows, known, bool(labelled), groups, amounts=sizes, unscored=unscored
         )
         weightless = {column: names for column, (_, names) in values.items()}
-        source = replace(source, weightless=weightless, clustered=bool(clustered))
+        source = replace(
+            source, weightless=weightless, clustered=bool(clustered), is_weighted=bool(weighted)
+        )
         if not unscored or ((labelled or is_raw) and unscored < rows):
             return source
         # With no label to go by, an unscored row is taken to be like the average scored one.
@@ -204,11 +207,6 @@ class Scores(Source):
     @property
     def rows_given(self) -> int:
         return self.rows if self.kept is None else len(self.kept)
-
-    @property
-    def is_weighted(self) -> bool:
-        """Whether some rows may weigh more than others."""
-        return self.load is not None or self.parts[0].weights is not None
 
     @property
     def names(self) -> Sequence[str]:
@@ -362,7 +360,8 @@ def _survey(classes: Names, features: Features, sample: Sample) -> tuple[Any, ..
     labelled = sample.labels is not None or bool(sample.outcomes)
     unscored = 0 if sample.unscored is None else int(sample.unscored.sum())
     mass, clustered = features.truth(sample).mass(1), sample.clusters is not None
-    return len(sample), labelled, mass, sums, [seen], unscored, sample.raw, clustered
+    weighted = sample.weights is not None
+    return len(sample), labelled, mass, sums, [seen], unscored, sample.raw, clustered, weighted
 
 
 def _weighed(coded: Coded, weights: Array | None) -> dict[Hashable, bool]:

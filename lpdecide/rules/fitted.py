@@ -11,6 +11,7 @@ import numpy as np
 from lpdecide.model import profile
 from lpdecide.model.problem import Problem
 from lpdecide.model.profile import Profile
+from lpdecide.model.sample import Sample
 from lpdecide.rules import stored
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array, ReadOnly
@@ -30,8 +31,8 @@ class Fitted(ReadOnly):
     tally: Array
 
     @staticmethod
-    def of(problem: Problem) -> Fitted | None:
-        """With an empty tally. None where there are no classes, or too many."""
+    def sample_of(problem: Problem) -> Sample | None:
+        """The rows to make it from. None where there are no classes, or too many."""
         classes = len(problem.classes)
         if not (problem.source.has_columns and 0 < classes <= profile.MAX_CLASSES):
             return None
@@ -39,7 +40,14 @@ class Fitted(ReadOnly):
             return None
         source = problem.scores
         rows = int(np.clip(_NUMBERS_IF_UNLABELLED // classes, 20 * classes, 10_000))
-        sample = profile.some_rows(source, *([] if source.labelled else [rows]))
+        return profile.some_rows(source, *([] if source.labelled else [rows]))
+
+    @staticmethod
+    def of(problem: Problem, sample: Sample | None) -> Fitted | None:
+        """With an empty tally. None without a sample."""
+        if sample is None:
+            return None
+        classes, source = len(problem.classes), problem.scores
         typical = {
             name: tuple(sorted({float(f"{x:.2g}") for x in np.quantile(column, _TYPICAL)}))
             for name, column in sample.amounts.items()

@@ -20,7 +20,7 @@ from lpdecide.model.sources import Scores, Source
 from lpdecide.rules.forms import Form
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import ScoreReader
-from lpdecide.util.arrays import Array
+from lpdecide.util.arrays import Array, spaced
 
 # About this many numbers are searched for rows that repeat.
 _SAMPLED_NUMBERS = 15_000
@@ -28,12 +28,17 @@ _SAMPLED_NUMBERS = 15_000
 _WIDTHS = (8 * tol.SINGLE, 80 * tol.SINGLE, 800 * tol.SINGLE)
 
 
-def in_either_precision(rule: RuleParts, source: Source) -> Form:
-    """The rule's form as it is, unless wider ties would help, and change no row's shares."""
+def in_either_precision(rule: RuleParts, source: Source, some: Sample | None) -> Form:
+    """The rule's form as it is, unless wider ties would help, and change no row's shares.
+
+    ``some`` is a sample of the source that is already at hand, which spares a pass over a file.
+    """
     form, reader, goal = rule.form, rule.reader, rule.spec.goal
     if not (isinstance(source, Scores) and isinstance(reader, ScoreReader)) or goal.is_plain_bayes:
         return form
-    rows = _repeated_rows(source, reader.features)
+    most = 1 + _SAMPLED_NUMBERS // reader.features.size
+    some = some_rows(source, most) if some is None else some
+    rows = _repeated_rows(some[spaced(len(some), max(len(some) / most, 1))], reader.features)
     if not len(rows):
         return form
     shares, twins = reader.shares(form, rows), _in_other_precision(rows, reader)
@@ -45,9 +50,8 @@ def in_either_precision(rule: RuleParts, source: Source) -> Form:
     return form
 
 
-def _repeated_rows(source: Scores, features: Features) -> Sample:
-    """One of each kind of row that some of the source's rows show more than once."""
-    some = some_rows(source, 1 + _SAMPLED_NUMBERS // features.size)
+def _repeated_rows(some: Sample, features: Features) -> Sample:
+    """One of each kind of row that the sample shows more than once."""
     prints = features.unweighted(some).fingerprints()
     _, first, same = np.unique(prints, return_index=True, return_inverse=True)
     return some[first[np.bincount(same, some.counts) > 1]]

@@ -133,7 +133,7 @@ class Curve(Sequence[Breakpoint]):
 
     @cached_property
     def _fitted(self) -> Fitted | None:
-        return Fitted.of(self.problem)
+        return Fitted.of(self.problem, Fitted.sample_of(self.problem))
 
     @cached_property
     def _corners(self) -> tuple[Array, Array]:
