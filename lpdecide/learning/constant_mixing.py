@@ -52,7 +52,7 @@ class MixedWithConstants(Family):
         if type(rules[0].form) is not type(rules[1].form):
             raise NoRule(proved=False)
         fixed = 0 if problem.fixed_tally is None else problem.fixed_tally
-        constants = (problem.decided.mass[:, :, None] * taken for taken in np.eye(len(actions)))
+        constants = map(problem.decided.constant_tally, actions)
         tallies = np.array([learned.tally - fixed, *constants])
         columns = program.matrix @ tallies.reshape(len(rules), -1).T
         columns[:, 0] += self._allowance(goal, program, program.activity(tallies[0]))

@@ -28,7 +28,7 @@ class ConstantRules(Family):
         activities = (program.matrix @ tallies).T.toarray() + program.offset
         allowed = np.flatnonzero(program.admits(activities, activities, tolerance=tol.TIE))
         for action in allowed[np.argsort(program.value(activities[allowed]), kind="stable")]:
-            tally = mass[:, :, None] * (np.arange(actions) == action)
+            tally = self.problem.constant_tally(action)
             if program.meets(tally):
                 rule, method = self.within.constant(int(action)), "one action for every row"
                 return Answer(tally, None, False, "argmax", method, rule=rule, relaxed=True)

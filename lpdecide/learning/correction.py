@@ -221,9 +221,9 @@ class Correction:
         expected = [one.expected for one in candidates]
         strata = self.problem.features.visible.strata
         program = self.program.shifted(self.margins.fixed)
-        for action, taken in enumerate(np.eye(program.shape[2]) if with_constants else ()):
+        for action in range(program.shape[2]) if with_constants else ():
             rules.append(self.model.constant(action))
-            tallies.append(self.problem.mass[:, :, None] * taken)
+            tallies.append(self.problem.constant_tally(action))
             expected.append(tallies[-1])
         parts, modelled = _by_stratum(tallies, strata), _by_stratum(expected, strata)
         shrunk = sparse.csr_array(program.matrix * self.margins.shrinkage[:, None])

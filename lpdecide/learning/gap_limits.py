@@ -329,7 +329,7 @@ class _Search:
         linear = [x for x in binding if x.measure.is_linear and x.bound]
         if not (linear and followed) or self.goal.prior_range is not None:
             return
-        constants = [problem.mass[:, :, None] * taken for taken in np.eye(len(problem.actions))]
+        constants = map(problem.constant_tally, range(len(problem.actions)))
         slacks = np.array(
             [
                 [x.slack(measure_value(problem, x.measure, tally) or 0) for x in linear]

@@ -360,6 +360,10 @@ class Problem:
     def loss(self) -> Array:
         return self.table if self.payoff.is_loss else -self.table
 
+    def constant_tally(self, action: int) -> Array:
+        """The tally of the rule that always takes the action at this position."""
+        return self.mass[:, :, None] * (np.arange(len(self.actions)) == action)
+
     @cached_property
     def class_mass(self) -> Array:
         return frozen(self.mass[:, : self.features.classes].sum(axis=0))

@@ -31,12 +31,17 @@ _LEVEL = 0.01
 def some_rows(source: Scores, most: int = _SAMPLED_ROWS) -> Sample:
     """About that many rows, from all parts of the source."""
     if source.load is None:
-        return _thinned(most / source.rows, source.sample())[0][0]
+        return spread(source.sample(), most / source.rows)
     return Sample.join(source.total(partial(_thinned, most / source.rows))[0])
 
 
+def spread(sample: Sample, share: float) -> Sample:
+    """About that share of the rows, from all parts of the sample."""
+    return sample[spaced(len(sample), max(1 / share, 1))]
+
+
 def _thinned(share: float, sample: Sample) -> tuple[list[Sample]]:
-    return ([sample[spaced(len(sample), max(1 / share, 1))]],)
+    return ([spread(sample, share)],)
 
 
 def _leading(sample: Sample) -> tuple[Array, Array | int, int]:

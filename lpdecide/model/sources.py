@@ -172,13 +172,18 @@ class Scores(Source):
             n: Amount(size / rows, below > 0)
             for n, (size, below) in zip(amounts, sums, strict=True)
         }
-        known = features, mass
         source = Scores(
-            parts, load, rows, known, bool(labelled), groups, amounts=sizes, unscored=unscored
-        )
-        weightless = {column: names for column, (_, names) in values.items()}
-        source = replace(
-            source, weightless=weightless, clustered=bool(clustered), is_weighted=bool(weighted)
+            parts,
+            load,
+            rows,
+            known=(features, mass),
+            labelled=bool(labelled),
+            groups=groups,
+            amounts=sizes,
+            unscored=unscored,
+            weightless={column: names for column, (_, names) in values.items()},
+            clustered=bool(clustered),
+            is_weighted=bool(weighted),
         )
         if not unscored or ((labelled or is_raw) and unscored < rows):
             return source

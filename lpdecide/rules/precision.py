@@ -14,13 +14,13 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.model.features import Features
-from lpdecide.model.profile import some_rows
+from lpdecide.model.profile import some_rows, spread
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import Scores, Source
 from lpdecide.rules.forms import Form
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.readers import ScoreReader
-from lpdecide.util.arrays import Array, spaced
+from lpdecide.util.arrays import Array
 
 # About this many numbers are searched for rows that repeat.
 _SAMPLED_NUMBERS = 15_000
@@ -38,7 +38,7 @@ def in_either_precision(rule: RuleParts, source: Source, some: Sample | None) ->
         return form
     most = 1 + _SAMPLED_NUMBERS // reader.features.size
     some = some_rows(source, most) if some is None else some
-    rows = _repeated_rows(some[spaced(len(some), max(len(some) / most, 1))], reader.features)
+    rows = _repeated_rows(spread(some, most / max(len(some), 1)), reader.features)
     if not len(rows):
         return form
     shares, twins = reader.shares(form, rows), _in_other_precision(rows, reader)

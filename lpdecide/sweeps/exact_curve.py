@@ -84,7 +84,7 @@ class Curve(Sequence[Breakpoint]):
             return None
         frontier = parametric.Frontier.of(program, rows := rows_of(problem))
         # Any rule's figures show how the program's differ from the user's.
-        first = problem.mass[:, :, None] * (np.arange(len(problem.actions)) == 0)
+        first = problem.constant_tally(0)
         sign, direction = goal.objective.sign(problem), 1 if loosest.sense == "<=" else -1
         value = objective_value(problem, goal, first) or 0.0
         objective = AffineMap(-sign, value + sign * float(program.activity(first)[0]))

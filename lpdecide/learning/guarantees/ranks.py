@@ -124,9 +124,8 @@ def by_ranks(setting: GuaranteeSetting) -> Answer:
             laws = RateLaws(ranks, rows)
             for constant, taken in enumerate(np.eye(2)):
                 weight = _most_weight(limit, laws, taken[action], 1 - setting.risk)
-                tally = (
-                    weight * found.tally + (1 - weight) * learner.problem.mass[:, :, None] * taken
-                )
+                always = learner.problem.constant_tally(constant)
+                tally = weight * found.tally + (1 - weight) * always
                 plans.append(
                     _Plan(
                         setting.loss(tally, learner.problem),
