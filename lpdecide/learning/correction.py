@@ -49,7 +49,8 @@ class CorrectedRules(Family):
 
     Constant rules compete with them. They need no margin, since the labels placed no
     threshold of theirs, and they take the form of the last of the ``models``. Plain thresholds
-    compete on the fitted rows. On average they are tried only if the models give no rule.
+    compete on the fitted rows. On average they are tried if the models give no rule, and where
+    few rows are behind a precision: see `Margins.for_last_crossing`.
     """
 
     def __init__(self, workspace: Workspace, *models: ModelledFamily) -> None:
@@ -76,12 +77,23 @@ class CorrectedRules(Family):
             may_win = tries_thresholds or any(_may_bind(goal, answer) for answer in found)
             if may_win and all(_is_better(program, constant, answer) for answer in found):
                 found.append(constant)
+        if not tries_thresholds and self._may_cross_again(goal, margins, found[0]):
+            margins, tries_thresholds = margins.for_last_crossing(found[0].rule.priced[0]), True
         if self.thresholds is not None and tries_thresholds:
             with suppress(NoRule):
                 found.append(self.thresholds.best(goal, _with_margins(program, margins), None))
         if not found:
             raise trouble
         return least(program, found)
+
+    def _may_cross_again(self, goal: Goal, margins: Margins, answer: Answer) -> bool:
+        """Whether one threshold is held by one precision, on equal rows that each matter."""
+        problem, kinds = self.problem, [limit.measure.kind for limit in goal.limits]
+        if not (problem.shape == (1, 2, 2) and kinds == ["precision"] and _may_bind(goal, answer)):
+            return False
+        are_equal = problem.stated_prior is None and np.allclose(*self.sizes[:2])
+        are_few = margins.band(answer.tally)[-1] <= margins.row[-1]
+        return bool(are_equal and are_few and not problem.source.clustered)
 
 
 def _may_bind(goal: Goal, answer: Answer) -> bool:

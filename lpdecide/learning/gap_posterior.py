@@ -158,8 +158,10 @@ class GroupRows:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.is_whole = problem, problem.scores.rows <= WORKING_ROWS
-        rows = problem.scores.sample() if self.is_whole else thinned(problem, WORKING_ROWS)
-        self.sample = in_order(problem, rows)
+        if self.is_whole:
+            self.sample = in_order(problem, problem.scores.sample())
+        else:
+            self.sample = thinned(problem, WORKING_ROWS, as_many=True)
 
     def posterior(self, measure: Measure, rule: Rule, tally: Array) -> GapPosterior | None:
         """None if fewer than two groups have a rate to compare."""
@@ -180,9 +182,9 @@ class GroupRows:
     def _variances(self, quotient: Quotient, rule: Rule, rates: Array) -> Array:
         """Of each group's numerator less its rate times its denominator."""
         errors = partial(_errors, quotient, rule, rates)
-        if self.is_whole:
+        if self.is_whole or not self.problem.source.clustered:
             squares, fourth_powers, clustered = errors(self.sample)
-        else:
+        else:  # Thinning breaks up the clusters.
             source = self.problem.scores
             squares, fourth_powers, clustered = source.total(errors, self.problem.features)
         if clustered:

@@ -181,6 +181,22 @@ class Margins:
         """For limits that need no labels and leave no room, such as capacities that sum to 1."""
         return replace(self, fixed=np.where(self.unseen, self.fixed, 0))
 
+    def for_last_crossing(self, priced: Array) -> Margins:
+        """For the boldest threshold that meets the one limit, a precision with two classes.
+
+        Its count goes up and down as the threshold falls, so it may cross its bound many times.
+        The root search stops at any crossing, and the last one is worth more. Reversed in time the
+        count is a martingale with a drift, so the last crossing flatters it by 1 - 2 cap - drift
+        events. The drift is what a row at the threshold adds, which the ``priced`` losses (2, 2)
+        of the root tell.
+        """
+        # That row's two classes weigh so that both actions cost it the same.
+        at_threshold = np.abs(priced[::-1, 0] - priced[::-1, 1])
+        step = np.outer(at_threshold, [1, -1]).ravel()
+        assigned = (self.denominators @ step)[-1]
+        drift = max((self.program.matrix @ step)[-1] / assigned, 0) if assigned else 0
+        return replace(self, fixed=np.maximum(2 * self.fixed - self.event * drift, 0))
+
     @property
     def needs_optimism(self) -> bool:
         limited = self.unseen & self.moving & ~self.in_objective & (self.shrinkage == 0)

@@ -113,17 +113,22 @@ def on_rows(problem: Problem, sample: Sample) -> Problem:
     return replace(problem, source=source, stated_volume=problem.volume)
 
 
-def thinned(problem: Problem, size: float) -> Sample:
-    """About that many rows, weighted to stand for all. Half go to the classes and strata alike."""
+def thinned(problem: Problem, size: float, as_many: bool = False) -> Sample:
+    """About that many rows, weighted to stand for all. Half go to the classes and strata alike.
+
+    With ``as_many`` their counts stand for all the rows too, and so give the variances of all.
+    """
     features = problem.features
     mass = problem.mass[:, : features.classes]
     evenly = 1 / np.count_nonzero(mass) / np.where(mass > 0, mass, np.inf)
     chance = size / 2 * (1 / mass.sum() + evenly)
-    taken = problem.scores.total(partial(_systematic, features, chance), features)
+    taken = problem.scores.total(partial(_systematic, features, chance, as_many), features)
     return Sample.join(taken[0])
 
 
-def _systematic(features: Features, chance: Array, sample: Sample) -> tuple[list[Sample]]:
+def _systematic(
+    features: Features, chance: Array, as_many: bool, sample: Sample
+) -> tuple[list[Sample]]:
     truth = replace(features, factors=()).truth(sample)
     chances = np.minimum(truth.costs(chance[:, :, None])[0] * truth.weight, 1)
     ends = np.cumsum(chances)
@@ -131,4 +136,5 @@ def _systematic(features: Features, chance: Array, sample: Sample) -> tuple[list
     rows = np.unique(np.minimum(np.searchsorted(ends, marks, side="right"), len(ends) - 1))
     taken = sample[rows]
     weights = (1 if taken.weights is None else taken.weights) / chances[rows]
-    return ([replace(taken, weights=weights, counts=counts_of(taken))],)
+    counts = counts_of(taken) / chances[rows] if as_many else counts_of(taken)
+    return ([replace(taken, weights=weights, counts=counts)],)

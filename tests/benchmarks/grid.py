@@ -42,6 +42,16 @@ def judged(job, flagged, new):
     return job.loss(flagged, new), job.excess(flagged, new) if job.excess else 0.0
 
 
+def beyond(job, excess):
+    """The mean excess; under a guarantee, the share of breaches less the risk."""
+    if job.confidence == "average":
+        return mean_and_error(excess)
+    if np.isnan(excess).all():
+        return np.nan, np.nan
+    risk = 1 - job.confidence
+    return np.mean(excess > 0) - risk, np.sqrt(risk * (1 - risk) / len(excess))
+
+
 def ours(cell, rows, sampling, new):
     """The rule on the new rows, and whether each interval for new rows covers the truth."""
     job = cell.job
@@ -49,7 +59,7 @@ def ours(cell, rows, sampling, new):
         rows.columns(), [0, 1], labels=rows.chance, **job.keywords, **sampling
     )
     try:
-        solution = lpd.solve(problem, limits=job.limit)
+        solution = lpd.solve(problem, limits=job.limit, confidence=job.confidence)
     except lpd.LpdecideError:
         return None, []
     flagged, estimate = solution.rule.probabilities(new.columns())[:, 1], solution.held_out
@@ -65,6 +75,7 @@ def ours(cell, rows, sampling, new):
 
 def verdict_on(cell, samples, seed):
     warnings.simplefilter("ignore", FutureWarning)
+    warnings.filterwarnings("ignore", module="mapie")
     job, results, covered = cell.job, defaultdict(list), []
     for number in range(samples):
         # Rows that all samples or cells shared would add an error that no standard error shows.
@@ -76,7 +87,7 @@ def verdict_on(cell, samples, seed):
         for name, rule in {"ours": flagged, **alternatives(cell, rows, new)}.items():
             results[name].append(judged(job, rule, new))
     losses = {name: np.array(found)[:, 0] for name, found in results.items()}
-    excesses = {name: mean_and_error(np.array(found)[:, 1]) for name, found in results.items()}
+    excesses = {name: beyond(job, np.array(found)[:, 1]) for name, found in results.items()}
     # A rule that flags nothing has no precision, and so meets no floor on it.
     meeting = [name for name, (mean, error) in excesses.items() if name != "ours" and mean <= error]
     best = min(meeting, key=lambda name: np.nanmean(losses[name]), default=None)

@@ -70,6 +70,7 @@ class Job(NamedTuple):
     shift: float = 0.0
     tilt: float = 0.0
     sizes: tuple = SIZES
+    confidence: float | str = "average"
 
     def loss(self, flagged, rows):
         missed, alarm = self.losses(rows)
@@ -99,6 +100,7 @@ JOBS = [
     _gap("A gap, 10 groups alike", 10, 0.0, SIZES[1:]),
     _gap("A gap, 5 groups", 5, 0.8, SIZES[1:]),
 ]
+JOBS += [job._replace(name=f"{job.name} at 95%", confidence=0.95) for job in JOBS[4:7]]
 
 
 class Cell(NamedTuple):
@@ -196,6 +198,24 @@ def _by_fairlearn(rows, new):
     return model._pmf_predict(new.score[:, None], sensitive_features=new.group)[:, 1]
 
 
+def _by_mapie(job, rows, new):
+    """Of the thresholds that MAPIE's tests pass, the one of least loss on the rows."""
+    from mapie.risk_control import BinaryClassificationController
+
+    risks = {
+        "miss": ("recall", 0.9),
+        "share": ("predicted_positive_fraction", 0.15),
+        "precision": ("precision", 0.7),
+    }
+    controller = BinaryClassificationController(
+        _Given().predict_proba, *risks[job.limit.partition("(")[0]], job.confidence, "accuracy"
+    )
+    cuts = np.ravel(controller.calibrate(rows.score[:, None], rows.chance).valid_predict_params)
+    if not len(cuts):
+        return None
+    return (new.score >= cuts[job.loss((rows.score >= cuts[:, None]) * 1.0, rows).argmin()]) * 1.0
+
+
 def alternatives(cell, rows, new):
     """Each plain rule's chance of flagging the ``new`` rows, or None if it finds no rule."""
     job = cell.job
@@ -211,4 +231,6 @@ def alternatives(cell, rows, new):
     }
     if job.groups > 1 and cell.sampling != "case-control":
         found["fairlearn"] = _by_fairlearn(rows, new)
+    if job.confidence != "average" and cell.sampling == "plain":
+        found["MAPIE"] = _by_mapie(job, rows, new)
     return found

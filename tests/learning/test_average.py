@@ -234,3 +234,13 @@ def test_the_summary_leads_with_the_range_for_new_rows_by_group():
     interval = f"({100 * low:.4g}% to {100 * high:.4g}%)"
     assert text.index("On new rows") < text.index(interval) < text.index("fitted rows")
     assert fields["confidence"] == "average"
+
+
+def test_a_precision_on_few_rows_takes_the_last_threshold_that_meets_it():
+    """By hand: the top 60 rows are 70% right, the top 80 under that, and the top 100 at 72%."""
+    hits = [1] * 42 + [0] * 18 + [1, 0] * 10 + [1] * 20 + [0, 0, 0, 1] * 25 + [0] * 100
+    scores = np.linspace(0.99, 0.01, len(hits))
+    problem = lpd.Problem.from_scores(scores, labels=hits, loss=[[0, 1], [5, 0]])
+    solution = lpd.solve(problem, limits="precision(1) >= 70%")
+    assert solution.rule.decide(scores)[:100].all()
+    assert solution.limits[0].met
