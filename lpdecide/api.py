@@ -20,7 +20,7 @@ from lpdecide.rules.as_fitted import as_fitted
 from lpdecide.rules.baseline import as_rule
 from lpdecide.rules.density_words import details
 from lpdecide.rules.rule import Rule
-from lpdecide.selection import Found, Search
+from lpdecide.selection import Found, Search, ready
 from lpdecide.solvers.exact import information
 from lpdecide.util.parallel import one_blas_thread
 from lpdecide.util.text import joined, shown
@@ -115,6 +115,7 @@ class Solver:
         baseline = None
         if goal.baseline is not None:
             problem, bound = bind(self.problem, goal)
+            problem = ready(problem)
             baseline = evaluated(as_rule(goal.baseline, problem, "baseline"), problem, bound)
             self._search.problem = self.problem.with_source(problem.source)
         return _solution(self._search.best(goal, swept), baseline)
@@ -146,6 +147,7 @@ def _solution(found: Found, baseline: Evaluation | None) -> Solution:
         baseline=baseline,
         notes=(*goal.remarks, *_prior_notes(problem), *answer.notes),
         gaps=answer.gaps,
+        in_full=True,
         follow_up=FollowUpSolver(problem, goal, answer),
         **more,
     )
@@ -218,10 +220,11 @@ def evaluate(
     bound, goal = bind(as_fitted(rule.spec, case.problem) if brings_goal else case.problem, goal)
     needed, goal = bound.features, tabled_by(bound, goal, by)
     bound = with_measures(bound, [*goal.measures, *goal.tabled]) if by else bound
+    bound = ready(bound)
     is_unlabelled = bound.source.has_columns and bound.classes and not bound.labelled
     if is_unlabelled and isinstance(rule, Rule):
         return on_unlabelled(rule, bound, goal, needed)
-    return evaluated(rule, bound, goal)
+    return replace(evaluated(rule, bound, goal), in_full=True)
 
 
 def as_case(problem: Problem | Case) -> Case:

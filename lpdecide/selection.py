@@ -43,10 +43,23 @@ def family_for(problem: Problem, goal: Goal) -> type[Family]:
     from lpdecide.learning.cutoff_family import ScoreCutoffs
     from lpdecide.learning.hull import FittedCutoffs
     from lpdecide.learning.priced import PricedRules
+    from lpdecide.learning.trials.trial_family import TrialRules
 
+    if problem.inputs.trial is not None:
+        return TrialRules
     if has_one_score(problem):
         return FittedCutoffs if goal.confidence == FITTED else ScoreCutoffs
     return PricedRules
+
+
+def ready(problem: Problem) -> Problem:
+    """A bound problem, with a truth to count on wherever it was seen only in part."""
+    source = problem.source
+    if not (source.has_columns and (problem.is_incomplete or problem.scores.has_propensity)):
+        return problem
+    from lpdecide.learning.completing import completed
+
+    return completed(problem)
 
 
 class Found(NamedTuple):
@@ -69,7 +82,8 @@ class Search:
     @one_blas_thread
     def best(self, goal: Goal, swept: Limit | None = None) -> Found:
         problem, goal = bind(self.problem, goal)
-        if problem.source is not self.problem.source:  # More columns were read.
+        problem = ready(problem)
+        if problem.source is not self.problem.source:  # More columns were read, or filled in.
             self.problem = self.problem.with_source(problem.source)
         if not isinstance(goal.confidence, str) and not problem.labelled:
             raise InputError("confidence: a guarantee for new rows needs scores with labels")

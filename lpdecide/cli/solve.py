@@ -33,6 +33,7 @@ def solve(
     raw: tuple[str, ...] = (),
     group: str | None = None,
     cluster: str | None = None,
+    propensity: str | None = None,
     missing: str | None = None,
     loss: Path | None = None,
     objective: str | None = None,
@@ -73,6 +74,8 @@ def solve(
         The column that a gap or ratio compares.
     cluster
         A column, such as a customer, whose rows with one value are not independent.
+    propensity
+        Where some labels are empty: the column with each row's chance of getting one.
     missing
         The action for a row that has no score.
     loss
@@ -143,6 +146,7 @@ def solve(
         "raw": list(raw),
         "group": group,
         "cluster": cluster,
+        "propensity": propensity,
         "missing": missing,
     }
     # The options as they were typed, to repeat in a command that an error offers.
@@ -156,6 +160,7 @@ def solve(
         "raw": raw,
         "group": group,
         "cluster": cluster,
+        "propensity": propensity,
         "missing": missing,
         "loss": loss,
         "objective": objective,

@@ -30,6 +30,8 @@ class Source:
         Whether the rows come in clusters, within which they are not independent.
     unscored : int
         How many rows have no score.
+    unlabelled : int
+        How many rows lack a label, where others have one.
     measurements : tuple
         The name of each row, if they have names.
     is_discrete : bool
@@ -41,7 +43,7 @@ class Source:
     amounts : {column: Amount}
         The numeric columns that were read.
     titles : {role: column}
-        The columns that gave the label, group, weight, count and cluster, for a rule to find again.
+        The columns that gave the label, group, weight and so on, for a rule to find again.
     """
 
     kind: ClassVar[Kind]
@@ -50,6 +52,7 @@ class Source:
     labelled: bool = False
     clustered: bool = False
     unscored: int = 0
+    unlabelled: int = 0
     measurements: tuple[Hashable, ...] = ()
     is_discrete: bool = False
     groups: Mapping[str, tuple[Hashable, ...]] = MappingProxyType({})

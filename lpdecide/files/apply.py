@@ -54,12 +54,11 @@ class FileReader:
             return rows, FileReader(rule, None, columns)
         (amounts, groups), raw = rule.reader.columns, spec.inputs.raw
         prefix = PREFIX if spec.classes and not raw else None
-        rows = open_rows(
-            path, [*spec.inputs.score_columns, *amounts, *groups, *also], prefix=prefix
-        )
-        layout = Layout.of(
-            FileHeader(rows), spec.classes, spec.inputs.read_by_rule, amounts, groups
-        )
+        covariates = rule.reader.covariates
+        named = [*amounts, *groups, *(covariate.column for covariate in covariates), *also]
+        rows = open_rows(path, [*spec.inputs.score_columns, *named], prefix=prefix)
+        inputs = spec.inputs.read_by_rule
+        layout = Layout.of(FileHeader(rows), spec.classes, inputs, amounts, groups, covariates)
         return rows, FileReader(rule, layout, layout.columns)
 
     def __call__(self, batch: Batch) -> Any:

@@ -8,16 +8,23 @@ from lpdecide.api import evaluate
 from lpdecide.errors import InputError
 from lpdecide.files.apply import FileReader, PathLike
 from lpdecide.files.row_file import RowFile
+from lpdecide.files.rows import Rows
 from lpdecide.model.features import Features
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.problem import Problem
+from lpdecide.model.trial import Trial, design_of
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.rules.rule import Rule
 from lpdecide.util.text import listing
 
 
 def evaluate_on_file(
-    rule: Rule, path: PathLike, label: str | None = None, by: str | None = None
+    rule: Rule,
+    path: PathLike,
+    label: str | None = None,
+    by: str | None = None,
+    taken: str | None = None,
+    propensity: str | None = None,
 ) -> Evaluation:
     """The rule's figures on a file's rows: by their labels or outcomes, if they have any."""
     spec = rule.spec
@@ -32,11 +39,19 @@ def evaluate_on_file(
     else:
         amounts = list(reader.layout.amounts)
         inputs = replace(inputs, scores=() if inputs.raw else tuple(reader.layout.scores))
-    file = RowFile.of(rows, spec.classes, inputs, label=label and usual)
+    covariates = rule.reader.covariates
+    if spec.inputs.trial is not None:
+        trial = _trial_in(rows, spec.inputs.trial, taken, propensity)
+        inputs, propensity = replace(inputs, trial=trial), None
+        amounts, covariates = [*amounts, *trial.potential], (*covariates, *trial.features)
+    elif taken is not None:
+        raise InputError("--taken: this rule is not from a trial; give a case file that states one")
+    file = RowFile.of(rows, spec.classes, inputs, label=label and usual, propensity=propensity)
     file = file.as_fitted(
         spec.classes, {"label": "label", **spec.titles} if usual else spec.titles, spec.inputs
     )
-    source = file.read(amounts, [*spec.features.groups, *([rows.require(by)] if by else [])])
+    groups = [*spec.features.groups, *([rows.require(by)] if by else [])]
+    source = file.read(amounts, groups, list(dict.fromkeys(covariates)))
     features = Features(spec.features.classes, spec.payoff.factors)
     result = evaluate(
         rule, Problem(spec.classes, source, spec.payoff, features, inputs=file.inputs), by=by
@@ -45,3 +60,14 @@ def evaluate_on_file(
         return result
     remark = f"There is no column {listing([usual])}; --label names another."
     return replace(result, goal=replace(result.goal, remarks=(*result.goal.remarks, remark)))
+
+
+def _trial_in(rows: Rows, fitted: Trial, taken: str | None, propensity: str | None) -> Trial:
+    """The columns that the rule was fitted on, but for those that the user names."""
+    trial = replace(fitted, taken=taken or fitted.taken)
+    if lacking := [name for name in (trial.taken, *trial.outcomes) if rows.find(name) is None]:
+        raise InputError(
+            f"{rows.path}: there is no column {listing(lacking)}; to judge this rule takes another "
+            "trial or log, with the action that each row got and its outcomes"
+        )
+    return replace(trial, design=design_of(propensity or fitted.design, rows.columns))

@@ -54,8 +54,8 @@ class BatchColumns:
             self.batch.numbers_or_nan(columns)  # Any other fault is reported as it is.
             raise InputError(f"{error}{NO_SCORE}") from None
 
-    def numbers(self, column: str) -> Array:
-        return self.batch.numbers([column])[:, 0]
+    def numbers(self, column: str, gaps: bool = False) -> Array:
+        return (self.batch.numbers_or_nan if gaps else self.batch.numbers)([column])[:, 0]
 
-    def names(self, column: str, rows: Array | None = None) -> Coded:
-        return coded(self.batch if rows is None else rows_of(self.batch, rows), column)
+    def names(self, column: str, rows: Array | None = None, gaps: bool = False) -> Coded:
+        return coded(self.batch if rows is None else rows_of(self.batch, rows), column, gaps)

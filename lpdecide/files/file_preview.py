@@ -11,7 +11,7 @@ import numpy as np
 from lpdecide.files.row_batch import Batch, Span
 from lpdecide.files.rows import Rows
 from lpdecide.model.columns.preview import SAMPLED_ROWS, TOP_ROWS, Preview
-from lpdecide.model.sample import Coded
+from lpdecide.model.sample import Coded, says_unknown
 from lpdecide.util.arrays import Array, spaced
 from lpdecide.util.tables import MAX_CLASSES, names_of
 from lpdecide.util.text import fold, quoted
@@ -29,17 +29,18 @@ class FilePreview(Preview):
         return np.concatenate([batch.numbers_or_nan([title])[:, 0] for batch in self._batches])
 
     def read_names(self, title: Any) -> Coded:
-        column = Coded.join([coded(batch, title) for batch in self._batches])
+        column = Coded.join([coded(batch, title, gaps=True) for batch in self._batches])
         spellings = _first_spellings(list(column.names))
         return Coded(tuple(spellings), column.among(spellings, "name", str))
+
+    def type_of(self, title: Any) -> str:
+        return str(self._batches[0].column(title).dtype)
 
     def distinct(self, title: Any, enough: int | None = None) -> list[Any]:
         seen: list[str] = []
         for batch in self._rows.batches([title]):
-            if (is_empty := batch.written(title) == "").any():
-                batch = rows_of(batch, np.flatnonzero(~is_empty.to_numpy()))
-            seen = _first_spellings([*seen, *batch.names(title)[0]])
-            if enough is not None and len(seen) >= enough:
+            seen = _first_spellings([*seen, *filter(None, batch.names(title, gaps=True)[0])])
+            if enough is not None and sum(not says_unknown(name) for name in seen) >= enough:
                 break
             names_of(seen, f"{self.place}, column {quoted(title)}", MAX_CLASSES)
         return seen
@@ -61,8 +62,8 @@ class FilePreview(Preview):
         return [rows_of(batch, spaced(len(batch), stride)) for batch in batches]
 
 
-def coded(batch: Batch, column: str) -> Coded:
-    names, index = batch.names(column)
+def coded(batch: Batch, column: str, gaps: bool = False) -> Coded:
+    names, index = batch.names(column, gaps)
     return Coded(tuple(names), index)
 
 

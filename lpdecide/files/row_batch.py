@@ -109,16 +109,21 @@ class Batch:
         numbers[np.column_stack(absent)] = np.nan
         return numbers
 
-    def names(self, column: str) -> tuple[list[str], NDArray[np.intp]]:
-        """The column's distinct names, in order of appearance, and each row's index into them."""
+    def names(self, column: str, gaps: bool = False) -> tuple[list[str], NDArray[np.intp]]:
+        """The column's distinct names, in order of appearance, and each row's index into them.
+
+        An empty cell is an error, or with ``gaps`` gets the name ``""``.
+        """
         written = self.written(column)
+        if gaps and (stored := self.column(column)).dtype.is_float():
+            written = written.set(stored.is_nan().fill_null(False), "")
         spellings = written.unique(maintain_order=True)
         spelling = written.cast(pl.Enum(spellings)).to_physical().to_numpy()
         distinct: dict[str, int] = {}
-        names = _as_python_prints(self._tidy(spellings), self._column(column).dtype)
+        names = _as_python_prints(self._tidy(spellings), self.column(column).dtype)
         merged = [distinct.setdefault(name, len(distinct)) for name in names]
         index = np.array(merged, dtype=np.intp)[spelling]
-        if "" in distinct:
+        if "" in distinct and not gaps:
             raise self._empty_cell(int(np.argmax(index == distinct[""])), written.name)
         if cells.are_errors(spellings).any():
             self.refuse_errors(column)
@@ -128,7 +133,7 @@ class Batch:
         """Each row's name, tidied so that it is the same from every format."""
         written = self.written(column)
         text = written
-        if not self._column(column).dtype.is_integer():
+        if not self.column(column).dtype.is_integer():
             self.refuse_errors(column)
             text = self._tidy(written)
         if (empty := text == "").any():
@@ -137,7 +142,7 @@ class Batch:
 
     def written(self, column: str) -> pl.Series:
         """The column as text with nothing tidied, and ``""`` for a missing cell."""
-        found = self._column(column)
+        found = self.column(column)
         return cells.to_text(found, partial(self.place, column=found.name)).fill_null("")
 
     def refuse_errors(self, column: str) -> None:
@@ -162,7 +167,7 @@ class Batch:
             return self
         return replace(self, frame=pl.DataFrame(members.select(self.frame, columns)), stored=None)
 
-    def _column(self, name: str) -> pl.Series:
+    def column(self, name: str) -> pl.Series:
         exact = self.frame.get_column(name, default=None)
         return self._columns([name])[0] if exact is None else exact
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from lpdecide.errors import InputError
 from lpdecide.files.file_columns import BatchColumns, FileHeader
+from lpdecide.files.file_preview import FilePreview
 from lpdecide.files.rows import BATCH_ROWS, Rows, open_rows
 from lpdecide.model.column_layout import Layout
 from lpdecide.model.inputs import Inputs
-from lpdecide.model.sample import PREFIX, Sample
+from lpdecide.model.sample import PREFIX, Covariate, Sample
 from lpdecide.model.sources import Scores
 from lpdecide.util.parallel import dask_client
 from lpdecide.util.tables import Names
@@ -39,7 +40,7 @@ class RowFile:
     inputs: Inputs
     # The roles that the user did not settle, for which a rule may bring its own columns.
     open_roles: frozenset[str] = frozenset(
-        ("label", "group", "weight", "count", "cluster", "scores")
+        ("label", "group", "weight", "count", "cluster", "propensity", "scores")
     )
     # Groups that differ only in letter case are one to a rule, though too doubtful to fit one on.
     merges_groups: bool = False
@@ -81,14 +82,23 @@ class RowFile:
             changes["observed"] = inputs.observed
         if self.inputs.missing is None and inputs.missing is not None:
             changes["missing"] = inputs.missing
-        inputs = replace(self.inputs, **changes) if changes else self.inputs
+        inputs = (
+            replace(self.inputs, **changes) if changes else self.inputs.with_outcomes_of(inputs)
+        )
         return replace(self, classes=classes, titles=every, inputs=inputs, merges_groups=True)
 
-    def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
+    def covariates(self, columns: Sequence[str]) -> tuple[Covariate, ...]:
+        return FilePreview(self.rows).sampled().covariates(columns)
+
+    def read(
+        self, amounts: Sequence[str], groups: Sequence[str], covariates: Sequence[Covariate] = ()
+    ) -> Scores:
         rows, classes = self.rows, self.classes
         roles = {role: title for role, title in self.titles.items() if role != "group"}
-        layout = Layout.of(FileHeader(rows), classes, self.inputs, amounts, groups, **roles)
-        width = len(classes) + len(amounts) or 1
+        layout = Layout.of(
+            FileHeader(rows), classes, self.inputs, amounts, groups, covariates, **roles
+        )
+        width = len(classes) + len(amounts) + len(covariates) or 1
         pieces = rows.pieces(piece_rows(width), layout.columns) if rows.is_parquet else []
         if pieces and (sum(p.rows for p in pieces) * width > _NUMBERS_IN_MEMORY or dask_client()):
             source = Scores.survey(pieces, partial(_load, layout), classes, amounts)
@@ -99,7 +109,9 @@ class RowFile:
             samples = [layout.sample(BatchColumns(batch)) for batch in batches]
             source = Scores.of(_joined(samples, classes), classes)
         merged = {column: self._groups(column, values) for column, values in source.groups.items()}
-        return replace(source, groups=merged, titles=self.titles, origin=self)
+        return replace(
+            source, groups=merged, titles=self.titles, origin=self, covariates=tuple(covariates)
+        )
 
     def _groups(self, column: str, values: Names) -> Names:
         spellings: dict[str, Hashable] = {}

@@ -68,6 +68,16 @@ class ValuesFile(_RowsFile):
     observed: dict[str, Name] | None = Field(
         default=None, description="For a column of predictions, the column of what came true."
     )
+    taken: Name | None = Field(default=None, description="The action that each row of a trial got.")
+    propensity: Name | None = Field(
+        default=None, description="randomised, estimate, or the column of that action's chance."
+    )
+    outcomes: list[Name] | Name | None = Field(
+        default=None, description="The columns that are known only for the action taken."
+    )
+    features: list[Name] | Name | None = Field(
+        default=None, description="The columns that are known before acting."
+    )
 
 
 class ScoresFile(_RowsFile):
@@ -87,6 +97,9 @@ class ScoresFile(_RowsFile):
     )
     label: Name | None = Field(
         default=None, description="The column of true classes; by default, label."
+    )
+    propensity: Name | None = Field(
+        default=None, description="The column of each row's chance of getting a label."
     )
     ignore_labels: bool = Field(
         default=False, description="Take the scores as true, and use no labels."

@@ -16,6 +16,7 @@ from lpdecide.model.columns.finder import stated_columns
 from lpdecide.model.columns.request import Request, actions_of, classes_of
 from lpdecide.model.columns.roles import read_columns
 from lpdecide.model.inputs import Inputs
+from lpdecide.model.origin import as_trial
 from lpdecide.model.payoff import Stakes, per_unit_columns
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import PREFIX
@@ -29,6 +30,7 @@ def read_scores(
     weight: str | None = None,
     count: str | None = None,
     cluster: str | None = None,
+    propensity: str | None = None,
     ignore_labels: bool = False,
     columns: Mapping[Any, str] | None = None,
     codes: Mapping[Any, Any] | None = None,
@@ -44,11 +46,11 @@ def read_scores(
     """A problem from a file with a column of probabilities for each class.
 
     ``path`` is a text, JSON Lines, xlsx or Parquet file, or a folder or glob of Parquet files.
-    ``label``, ``group``, ``weight``, ``count``, ``cluster`` and ``raw`` name columns. A column
-    called ``label`` is used unless ``ignore_labels`` is set. The rest is as for
+    ``label``, ``group``, ``weight``, ``count``, ``cluster``, ``propensity`` and ``raw`` name
+    columns. A column called ``label`` is used unless ``ignore_labels`` is set. The rest is as for
     `Problem.from_scores`.
     """
-    others = [name for name in (group, weight, count, cluster) if name]
+    others = [name for name in (group, weight, count, cluster, propensity) if name]
     expected = [label or "label", *others, *filter(None, (predicted, certainty))]
     expected += [raw] if isinstance(raw, str) else raw or ()
     expected += map(str, columns.values()) if isinstance(columns, Mapping) else ()
@@ -74,9 +76,8 @@ def read_scores(
     )
     classes, inputs = read_columns(FilePreview(rows), request)
     inputs = replace(inputs, missing=missing)
-    file = RowFile.of(
-        rows, classes, inputs, label=label, group=group, weight=weight, count=count, cluster=cluster
-    )
+    roles = {"group": group, "weight": weight, "count": count, "cluster": cluster}
+    file = RowFile.of(rows, classes, inputs, label=label, **roles, propensity=propensity)
     settled = {role for role, given in {"label": ignore_labels, "scores": columns}.items() if given}
     file = replace(file, open_roles=file.open_roles - settled)
     return Problem.build(classes, file, prior, True, blind=blind, bounds=bounds, **stakes)
@@ -90,6 +91,10 @@ def read_values(
     count: str | None = None,
     cluster: str | None = None,
     observed: Mapping[str, str] | None = None,
+    taken: str | None = None,
+    propensity: str | None = None,
+    outcomes: Sequence[str] | str | None = None,
+    features: Sequence[str] | str | None = None,
     blind: Any = None,
     bounds: Mapping[str, Any] | None = None,
     **stakes: Unpack[Stakes],
@@ -101,7 +106,8 @@ def read_values(
     tables = [stakes.get("gain"), stakes.get("loss"), *(stakes.get("quantities") or {}).values()]
     cells = (str(cell) for table in tables if isinstance(table, Mapping) for cell in table.values())
     words = [word.strip(" '\"`") for cell in cells for word in (cell, *re.split("[-+*/]", cell))]
-    rows = open_rows(path, [*words, *filter(None, (group, weight, count, cluster))])
+    rows = open_rows(path, [*words, *filter(None, (group, weight, count, cluster, taken))])
     inputs = Inputs.of(rows.columns, observed=observed)
     file = RowFile.of(rows, (), inputs, group=group, weight=weight, count=count, cluster=cluster)
+    file = as_trial(file, taken, propensity, outcomes, features)
     return Problem.build((), file, None, True, blind=blind, bounds=bounds, **stakes)

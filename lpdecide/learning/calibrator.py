@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import Literal
 
 import numpy as np
 
 from lpdecide.errors import InputError
 from lpdecide.learning.empirical_bayes import TermSet, fit_by_evidence, plain_fit
 from lpdecide.learning.logistic import Positions, Regression
-from lpdecide.learning.sampling import counts_of, effective_weights
+from lpdecide.learning.sampling import counts_of, effective_weights, weights_of
 from lpdecide.model.features import Axis
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import Sample
+from lpdecide.model.profile import band_edges, cells_of
+from lpdecide.model.sample import UNKNOWN, Sample
 from lpdecide.rules.calibration import (
     Calibration,
     Input,
@@ -39,13 +41,20 @@ _SMALL, _LEAST_AMOUNT = 0.01, 1e-100
 # Where the labels would reverse a lone score, it keeps this share of its steepest slope.
 _LEAST_SLOPE = 0.02
 
+Width = Literal["supported", "wide", "plain"]
+
 
 class Calibrator:
-    """Fits all the rows once, and then parts of them with the same terms and penalties."""
+    """Fits all the rows once, and then parts of them with the same terms and penalties.
 
-    def __init__(self, problem: Problem, sample: Sample) -> None:
+    By default the model is as wide as the evidence supports. A ``wide`` one has those parts too,
+    and never shrinks its shifts and its temperature. A ``plain`` one has only those two.
+    """
+
+    def __init__(self, problem: Problem, sample: Sample, width: Width = "supported") -> None:
         features, weight = problem.features, effective_weights(sample)
-        self.inputs = _inputs(problem, sample, weight)
+        of_labels = _label_weights(sample) if problem.source.unlabelled else weight
+        self.inputs = _inputs(problem, sample, of_labels)
         self.parts: dict[str, _Part] = {}
         terms, scored = design(self.inputs, sample), from_scores(self.inputs)
         # These inputs are left out unless the labels call for them.
@@ -57,7 +66,8 @@ class Calibrator:
         def axes(chosen: Sequence[Axis]) -> list[Positions]:
             return [(axis.positions(sample), len(axis)) for axis in chosen]
 
-        if (labels := sample.labels) is not None:
+        if sample.labels is not None:
+            labels = sample.labels.clip(0)  # A row with no label has no weight.
             scores = sample.scores.shape[1]
             start, tied = np.zeros((2, len(terms), features.classes))
             if features.classes == 2 and not sample.raw:
@@ -65,10 +75,12 @@ class Calibrator:
             elif features.classes == scores > 2:
                 tied[1 : 1 + scores] = np.eye(scores)
                 start = start if sample.raw else tied
-            by_class, offset = _as_sampled(sample, weight, features.classes)
+            by_class, offset = _as_sampled(labels, of_labels, counts_of(sample), features.classes)
             regression = Regression(terms, scored, start, tied, axes(features.axes), labels, offset)
             main = int(scored[: 1 + len(self.inputs)].sum())
-            self.parts["classes"] = _Part(regression, self.inputs, main, by_class, sample.clusters)
+            self.parts["classes"] = _Part(
+                regression, self.inputs, main, by_class, sample.clusters, width
+            )
         if (hidden := features.blind.stratum(sample)) is not None:
             start = np.zeros((len(terms), features.blind.strata))
             seen = axes(features.visible.axes)
@@ -92,6 +104,7 @@ class _Part:
         main: int,
         weight: Array,
         clusters: Array | None,
+        width: Width = "supported",
     ) -> None:
         count, self.input_of = len(inputs), input_of_terms(inputs)
         self.centre = np.append(0, np.average(given.terms[1:], axis=1, weights=weight))
@@ -118,7 +131,11 @@ class _Part:
         if clusters is not None:  # Rao and Scott's correction: such rows are less evidence.
             weight = weight / plain_fit(self.regression, weight, unshrunk).design_effect(clusters)
         self.weight = weight
-        self.whole = fit_by_evidence(self.regression, weight, unshrunk, optional)
+        if width == "plain":
+            self.whole = plain_fit(self.regression, weight, unshrunk).at
+        else:
+            may_trust = width == "supported"
+            self.whole = fit_by_evidence(self.regression, weight, unshrunk, optional, may_trust)
 
     def _term_sets(self, count: int, main: int) -> tuple[Array, list[TermSet]]:
         """The terms that are not shrunk, and those that the evidence may keep."""
@@ -161,17 +178,32 @@ class _Part:
         return Logits(weights, effects, by_axis)
 
 
-def _as_sampled(sample: Sample, weight: Array, classes: int) -> tuple[Array, Array]:
+def _label_weights(sample: Sample) -> Array:
+    """For partly labelled rows: 0 without a label, and else by the stabilised inverse propensity.
+
+    Labels that were chosen by the score leave the class at each score as it is. So a propensity is
+    divided by its mean among like scores, and only what else it depends on reweighs a row.
+    """
+    weights = weights_of(sample)
+    if sample.propensity is not None:
+        cell, _ = cells_of(band_edges(sample), sample)
+        mean = (
+            np.bincount(cell, weights * sample.propensity)[cell] / np.bincount(cell, weights)[cell]
+        )
+        weights = weights * mean / sample.propensity
+    return effective_weights(replace(sample, weights=weights * (sample.labels != UNKNOWN)))
+
+
+def _as_sampled(labels: Array, weight: Array, counts: Array, classes: int) -> tuple[Array, Array]:
     """Weights under which each class counts for its effective rows, and the offset that undoes it.
 
     A rare class that was oversampled has little weight, but its rows are evidence all the same.
     Scaling a class's weights only shifts its logit (Prentice and Pyke).
     """
-    assert sample.labels is not None
-    mass = np.bincount(sample.labels, weight, classes)
-    squares = np.bincount(sample.labels, weight**2 / counts_of(sample), classes)
+    mass = np.bincount(labels, weight, classes)
+    squares = np.bincount(labels, weight**2 / counts, classes)
     scale = np.divide(mass, squares, out=np.ones(classes), where=squares > 0)
-    return weight * scale[sample.labels], np.log(scale)
+    return weight * scale[labels], np.log(scale)
 
 
 def _not_reversing(slopes: Sequence[Array]) -> tuple[Array, ...]:

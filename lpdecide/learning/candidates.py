@@ -100,7 +100,8 @@ def as_candidate(
     goal: Goal, proof: Proof, rule: Rule, counted: Array, expected: Array
 ) -> Candidate:
     """It has no bound, since what was proved of the model says nothing of the labels."""
-    method = "the best rule for the calibrated rows"
+    model = "calibrated rows" if rule.spec.inputs.trial is None else "predicted outcomes"
+    method = f"the best rule for the {model}"
     if goal.limits or goal.objective.is_worst_case:
         method += ", corrected by counting"
     prices = () if goal.deterministic else proof.prices

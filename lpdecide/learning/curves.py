@@ -32,7 +32,8 @@ def has_one_score(problem: Problem) -> bool:
     """Whether a rule is cut-offs on one score in each stratum."""
     features = problem.features
     is_plain = not (features.factors or features.blind.axes) and len(problem.inputs.raw) < 2
-    return problem.labelled and features.classes == 2 and is_plain and not is_too_large(problem)
+    is_sortable = problem.labelled and not (problem.is_incomplete or is_too_large(problem))
+    return features.classes == 2 and is_plain and is_sortable
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,19 +55,24 @@ def plain_fit(regression: Regression, weight: Array, unshrunk: Array) -> Likelih
 
 
 def fit_by_evidence(
-    regression: Regression, weight: Array, unshrunk: Array, optional: Sequence[TermSet]
+    regression: Regression,
+    weight: Array,
+    unshrunk: Array,
+    optional: Sequence[TermSet],
+    may_trust_start: bool = True,
 ) -> Coefficients:
     """Terms that are neither ``unshrunk`` nor ``optional`` keep the weights that they start with.
 
     The parts are judged at a fit without them, and again at a fit with those that were kept, since
-    one may have stood in for another. The intercepts and t are judged last, if there is a start.
+    one may have stood in for another. The intercepts and t are judged last, if there is a start
+    that may be trusted.
     """
     here = plain_fit(regression, weight, unshrunk)
     precisions = _for_parts(here, optional)
     if precisions != here.at.precisions:
         here = Likelihood(regression, weight, regression.fit(weight, here.at.under(precisions)))
         precisions = _for_parts(here, optional)
-    if regression.start.any():
+    if regression.start.any() and may_trust_start:
         shift, tied = _for_shift_and_temperature(here)
         precisions = replace(precisions, terms=(shift, *precisions.terms[1:]), tied=tied)
     if precisions == here.at.precisions:
@@ -105,7 +110,9 @@ def _for_terms(here: Likelihood, part: TermSet) -> float:
     left = curvature[:, added, added] - explained @ curvature[:, given, added]
     pull = gradient[:, added] - np.einsum("kij,kj->ki", explained, gradient[:, given])
     sizes, directions = np.linalg.eigh(left)
-    evidence = _evidence(sizes.clip(0).ravel(), np.einsum("kij,ki->kj", directions, pull).ravel())
+    evidence = log_evidence(
+        sizes.clip(0).ravel(), np.einsum("kij,ki->kj", directions, pull).ravel()
+    )
     return _chosen(evidence, _log_prior(len(part.terms), _SLAB_CHANCE ** (1 + part.refines)))
 
 
@@ -116,7 +123,7 @@ def _for_groups(curvature: Array, gradient: Array, estimate: Array) -> float:
     shared_curvature = (curvature[..., None] * shrunk).sum(axis=0) + _WEAK
     shared_pull = (pull[..., None] * shrunk).sum(axis=0)
     shared = shared_pull**2 / shared_curvature - np.log(shared_curvature)
-    evidence = _evidence(curvature.ravel(), pull.ravel())
+    evidence = log_evidence(curvature.ravel(), pull.ravel())
     evidence += shared.reshape(-1, len(_PRECISIONS)).sum(axis=0) / 2
     has_several = np.count_nonzero(curvature, axis=0).max() > 1
     return _chosen(evidence, _log_prior()) if has_several else np.inf
@@ -140,7 +147,7 @@ def _for_shift_and_temperature(here: Likelihood) -> tuple[float, float]:
     variances = 1 / (sizes + _PRECISIONS[:, None])
     curvature_left = (in_tied - variances @ across**2).clip(0)
     pull_left = tied_pull - variances @ (across * shift_pull)
-    evidence = _evidence(sizes, shift_pull)[:, None] + _evidence(
+    evidence = log_evidence(sizes, shift_pull)[:, None] + log_evidence(
         curvature_left[:, None], pull_left[:, None]
     )
     log_prior = _log_prior()
@@ -155,10 +162,10 @@ def _for_shift_and_temperature(here: Likelihood) -> tuple[float, float]:
     return float(_PRECISIONS[best[0]]), float(_PRECISIONS[best[1]])
 
 
-def _evidence(curvature: Array, pull: Array) -> Array:
+def log_evidence(curvature: Array, pull: Array, precisions: Array = _PRECISIONS) -> Array:
     """The log evidence for each precision, summed over the directions on the last axis."""
     h, g = curvature[..., None], pull[..., None]
-    return (g**2 / (h + _PRECISIONS) - np.log1p(h / _PRECISIONS)).sum(axis=-2) / 2
+    return (g**2 / (h + precisions) - np.log1p(h / precisions)).sum(axis=-2) / 2
 
 
 def _log_prior(terms: int = 1, slab_chance: float = _SLAB_CHANCE) -> Array:

@@ -41,9 +41,14 @@ def require_rows(problem: Problem, goal: Goal) -> None:
     """One row more or less must not move a rate by more than its whole cap."""
     if not goal.limits:
         return
-    counts = problem.scores.counts(problem.features)
+    source = problem.scores
+    counts = labelled = source.counts(problem.features)
+    if source.unlabelled and source.incomplete is not None:
+        labelled = source.incomplete.counts(problem.features)
     for limit in goal.limits:
-        quotient, rows, kind = rows_behind(problem, limit, counts)
+        is_imputed = labelled is not counts and needs_truth(problem, limit.measure)
+        quotient, rows, kind = rows_behind(problem, limit, labelled if is_imputed else counts)
+        kind = f"labelled {kind}" if is_imputed else kind
         cap = cap_of(limit)
         if len(rows) > 1 and rows.min() < LEAST_IN_GROUP * (1 - tol.LIMIT):
             raise InputError(
@@ -86,7 +91,12 @@ def why_not_on_new_rows(problem: Problem, goal: Goal, furthest: Limit | None, fi
 def _too_few_behind(problem: Problem, limit: Limit, rows: float) -> str:
     """``rows`` is a rule's denominator, in units of one row that counts against the limit."""
     cap, is_reweighted = cap_of(limit), problem.stated_prior is not None
-    if is_reweighted or problem.scores.is_weighted or limit.measure.base.weight:
+    if (
+        is_reweighted
+        or problem.scores.is_weighted
+        or problem.is_incomplete
+        or limit.measure.base.weight
+    ):
         kind, held, needed = "effective rows", f"{math.floor(10 * rows) / 10:,}", 1 / cap - 1
         unit = ", where one is the weight of a row that counts against it"
     else:

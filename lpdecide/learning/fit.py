@@ -12,7 +12,7 @@ from lpdecide.learning.curves import has_one_score
 from lpdecide.learning.cutoff_family import ScoreCutoffs
 from lpdecide.learning.hull import best_mixture
 from lpdecide.learning.margins import needs_truth
-from lpdecide.learning.priced import PricedRules
+from lpdecide.learning.trials.trial_family import priced_rules
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal, Objective
 from lpdecide.model.measures import Limit
@@ -92,7 +92,7 @@ class Learner:
             if has_one_score(problem):
                 best_mixture(problem, ScoreCutoffs.on_hull(self.workspace), goal)
                 return
-            priced = PricedRules.of(self.workspace)
+            priced = priced_rules(self.workspace)
             if priced.is_whole and not problem.features.blind.axes:
                 limits = tuple(x for x in goal.limits if not needs_truth(problem, x.measure))
                 AllRules(problem, priced.rows).fit(Goal(Objective(), limits, backend=goal.backend))

@@ -42,9 +42,7 @@ def needs_truth(problem: Problem, measure: Measure) -> bool:
     by_class = depends_on_class(problem, measure)
     reweighted = problem.stated_prior is not None or base.prior is not None
     names = {name for factor in counted for name in factor}
-    observed = bool(problem.inputs.observed) and (
-        base.weight or names & set(problem.inputs.observed)
-    )
+    observed = (problem.inputs.observed and base.weight) or names & set(problem.inputs.predictions)
     columns = [column for column, _ in base.segment]
     columns += [measure.by or problem.scores.group] if isinstance(measure, Parity) else []
     blind = any(features.axes[features.axis(column, "")].blind for column in columns)
@@ -54,24 +52,29 @@ def needs_truth(problem: Problem, measure: Measure) -> bool:
 def row_sizes(problem: Problem) -> Array:
     """The sums of each weighted feature's size and of its square: (3, strata, D).
 
-    The third is what the second would be, if the rows of each class and stratum were equal.
+    The third is what the second would be, if the rows of each class and stratum were equal. Where
+    classes are imputed, two more are the first two for whole rows, which need no class.
     """
     features = problem.features
-    sample_free = not features.factors and not problem.scores.is_weighted
+    sample_free = not (features.factors or problem.scores.is_weighted or problem.is_incomplete)
     if sample_free and problem.labelled:
         return np.array([problem.mass] * 3)
-    (size, squared), counts = problem.scores.total(partial(_sizes, features), features)
+    (size, squared, *whole), counts = problem.scores.total(partial(_sizes, features), features)
     counts = np.tile(counts, size.shape[1] // counts.shape[1])
-    return np.array([size, squared, size**2 / np.maximum(counts, tol.TINY)])
+    evened = squared if whole else size**2 / np.maximum(counts, tol.TINY)
+    return np.array([size, squared, evened, *whole])
 
 
 def _sizes(features: Features, sample: Sample) -> tuple[Array, Array]:
-    truth = features.truth(sample)
-    each = 1 if sample.counts is None else sample.counts
-    sizes = replace(truth, x=np.abs(truth.x))
-    squares = replace(truth, x=truth.x**2, weight=truth.weight**2 / each)
-    sums = np.array([sizes.mass(features.strata), squares.mass(features.strata)])
-    return sums, counts_in(features, sample)[0]
+    blocks, each, sums = [features.truth(sample)], 1 if sample.counts is None else sample.counts, []
+    if sample.imputed is not None:
+        alike = np.zeros(len(sample), np.intp)
+        blocks.append(features.truth(replace(sample, labels=alike, imputed=None)))
+    for truth in blocks:
+        sizes = replace(truth, x=np.abs(truth.x))
+        squares = replace(truth, x=truth.x**2, weight=truth.weight**2 / each)
+        sums += [sizes.mass(features.strata), squares.mass(features.strata)]
+    return np.array(sums), counts_in(features, sample)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +101,13 @@ class Margins:
 
     @staticmethod
     def of(problem: Problem, goal: Goal, program: Program, sizes: Array) -> Margins:
-        size, squared, evened = (np.repeat(sums.ravel(), program.shape[2]) for sums in sizes)
+        size, squared, evened, *whole = (np.repeat(x.ravel(), program.shape[2]) for x in sizes)
         row = _typical_step(abs(program.matrix), size, squared)
         unseen = [True, *(needs_truth(problem, limit.measure) for limit in goal.limits)]
+        lengths = [len(term) for term in program.terms]
+        if whole:
+            plain = _typical_step(abs(program.matrix), *whole)
+            row = np.where(np.repeat(unseen, lengths), row, plain)
         fixed, event = np.zeros((2, len(row)))
         terms = []
         for limit, (term, at), hidden in zip(
@@ -119,7 +126,6 @@ class Margins:
                 row[at], fixed[at] = _rate_margin(row[at], even_row, cap)
         bans = [term.ban for term in terms if term.ban is not None]
         ban = Level(sum(bans[1:], bans[0]), 0.0) if bans else None
-        lengths = [len(term) for term in program.terms]
         for_model = replace(program, limits=tuple(terms), ban=ban)
         caps = np.repeat([0, *map(cap_of, goal.limits)], lengths)
         denominators = [sparse.csr_array(term.matrix.shape) for term in program.terms]

@@ -32,6 +32,7 @@ from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Term
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
+from lpdecide.model.sample import Sample
 from lpdecide.rules.calibration import Calibration
 from lpdecide.rules.forms import Mixture
 from lpdecide.rules.readers import ScoreReader
@@ -45,6 +46,17 @@ from lpdecide.util.arrays import Array, one_hot
 WORKING_ROWS, _ROWS_PER_STRATUM, _MOST_NUMBERS = 50_000, 1_000, 20_000_000
 
 
+def _most_rows(problem: Problem) -> int:
+    size = max(WORKING_ROWS, _ROWS_PER_STRATUM * problem.features.strata)
+    return min(size, _MOST_NUMBERS // problem.features.deciding.size)
+
+
+def working_rows(problem: Problem) -> Sample:
+    """Those that a model is fitted on."""
+    source, size = problem.scores, _most_rows(problem)
+    return in_order(problem, source.sample() if source.rows <= size else thinned(problem, size))
+
+
 class PricedRules(ModelledFamily):
     """Each row takes the action of least priced loss, under its calibrated scores."""
 
@@ -52,12 +64,9 @@ class PricedRules(ModelledFamily):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        features, source = problem.features, problem.scores
-        size = max(WORKING_ROWS, _ROWS_PER_STRATUM * features.strata)
-        size = min(size, _MOST_NUMBERS // features.deciding.size)
-        self.is_whole = source.rows <= size
-        self.sample = in_order(
-            problem, source.sample() if self.is_whole else thinned(problem, size)
+        self.is_whole, self.sample = (
+            problem.source.rows <= _most_rows(problem),
+            working_rows(problem),
         )
         self.spec = RuleSpec.of(problem, Goal())
 
@@ -66,21 +75,35 @@ class PricedRules(ModelledFamily):
         return workspace.once(cls, workspace.problem.decided)
 
     @cached_property
+    def seen(self) -> Sample:
+        """The sample, with the numeric columns as a rule has them."""
+        return self.sample
+
+    @cached_property
     def calibrator(self) -> Calibrator:
-        return Calibrator(self.problem, self.sample)
+        return Calibrator(self.problem, self.seen)
 
     @cached_property
     def reader(self) -> ScoreReader:
         return ScoreReader.of(self.spec, calibration=self.calibrator.calibration())
 
-    def _rows_under(self, calibration: Calibration | None) -> Block:
+    def _rows_under(self, calibration: Calibration | None, seen: Sample) -> Block:
         features = self.problem.features
-        scores = calibration.probabilities(self.sample, features) if calibration else None
-        return features.deciding.block(self.sample, scores)
+        scores = calibration.probabilities(seen, features) if calibration else None
+        return features.deciding.block(seen, scores)
+
+    def _refitted(self, shares: Array) -> Block:
+        """All the rows, in the model of these shares of them."""
+        return self._rows_under(self.calibrator.calibration(shares), self.seen)
+
+    @property
+    def may_flatter(self) -> bool:
+        """Whether the model was fitted to what the limits are counted on."""
+        return self.reader.calibration is not None
 
     @cached_property
     def block(self) -> Block:
-        return self._rows_under(self.reader.calibration)
+        return self._rows_under(self.reader.calibration, self.seen)
 
     @cached_property
     def truth(self) -> Block:
@@ -94,7 +117,8 @@ class PricedRules(ModelledFamily):
     @cached_property
     def to_counted(self) -> sparse.csr_array | None:
         """P, or None for the identity. It sends (factor, blind group) to (blind group, factor)."""
-        features, lines = self.problem.features, outcome_lines(self.sample)
+        features = self.problem.features
+        lines = outcome_lines(self.sample) if self.problem.inputs.observed else {}
         if not (lines or features.blind.axes):
             return None
         factors, hidden = ((), *features.factors), features.blind.strata
@@ -165,11 +189,11 @@ class PricedRules(ModelledFamily):
     def _folds(self) -> list[tuple[Array, Block]]:
         """Each fold's part of the rows, and all the rows as the other folds calibrate them."""
         folds = fold_shares(self.problem, self.sample)
-        return [(fold, self._rows_under(self.calibrator.calibration(1 - fold))) for fold in folds]
+        return [(fold, self._refitted(1 - fold)) for fold in folds]
 
     def optimism(self, priced: Array) -> Array | None:
         """Burman's estimate: each fold's errors, less their share of all the rows' errors."""
-        if not self.is_whole or self.reader.calibration is None:
+        if not (self.is_whole and self.may_flatter):
             return None
         total = np.zeros(self.problem.shape)
         for fold, block in self._folds:

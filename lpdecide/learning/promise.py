@@ -12,8 +12,9 @@ from lpdecide.learning.gap_limits import holding_gaps, require_held
 from lpdecide.learning.guarantees.methods import guaranteed
 from lpdecide.learning.margins import cap_of, needs_truth
 from lpdecide.learning.priced import PricedRules
+from lpdecide.learning.trials.untried import among_tried
 from lpdecide.learning.validation import on_new_rows
-from lpdecide.model.goal import FITTED, Goal
+from lpdecide.model.goal import AVERAGE, FITTED, Goal
 from lpdecide.model.problem import Problem
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.solvers.answer import Answer, Fit
@@ -26,16 +27,21 @@ def with_promise(workspace: Workspace) -> Fit:
     """Fits rules whose limits hold as each goal's ``confidence`` asks, with a note to say so."""
     problem, learner = workspace.problem, Learner(workspace)
     if problem.labelled and problem.classes and not problem.inputs.raw:
-        refuse_reversed(problem, PricedRules.of(workspace).sample)
+        refuse_reversed(problem, PricedRules.of(workspace).sample.with_labels())
+
+    def promised(goal: Goal) -> Answer:
+        if goal.guarantee:
+            return guaranteed(learner, goal)
+        if goal.confidence != FITTED:
+            require_rows(problem, goal)
+        answer = holding_gaps(learner, goal)
+        require_held(goal, answer)
+        return answer
 
     def fit(goal: Goal, start: Array | None) -> Answer:
-        if goal.guarantee:
-            answer = guaranteed(learner, goal)
-        else:
-            if goal.confidence != FITTED:
-                require_rows(problem, goal)
-            answer = holding_gaps(learner, goal)
-            require_held(goal, answer)
+        if not goal.limits:  # There is nothing to guarantee.
+            goal = replace(goal, confidence=FITTED if goal.confidence == FITTED else AVERAGE)
+        answer = among_tried(problem, goal, promised)
         # The figures come from the finished rule, applied to the rows as users will apply it.
         tally = answer.rule.reader.tally(answer.rule.form, problem)
         notes = (*_promise(problem, goal), *answer.notes)
@@ -46,7 +52,9 @@ def with_promise(workspace: Workspace) -> Fit:
 
 def _refit(pick: Picker, problem: Problem, goal: Goal, start: Array | None) -> Answer:
     # One round shows how much a fit flatters itself, which is all that the folds are for.
-    return holding_gaps(Learner(Workspace(problem, pick)), goal, start, rounds=1)
+    learner = Learner(Workspace(problem, pick))
+    goal = replace(goal, confidence=FITTED if goal.confidence == FITTED else AVERAGE)
+    return among_tried(problem, goal, lambda full: holding_gaps(learner, full, start, rounds=1))
 
 
 def held_out(problem: Problem, goal: Goal, answer: Answer) -> Evaluation | None:

@@ -110,7 +110,10 @@ def on_tested_rows(tested: Sample, problem: Problem) -> Problem:
 def _possible(problem: Problem, tally: Array) -> Array:
     """The correction can take a small count below 0."""
     features, amounts = problem.features, problem.scores.amounts
-    signed = [any(amounts[name].signed for name in factor) for factor in ((), *features.factors)]
+    may_cancel = {name for name, amount in amounts.items() if amount.signed or amount.is_estimated}
+    signed = [not may_cancel.isdisjoint(factor) for factor in ((), *features.factors)]
+    if problem.scores.unlabelled and problem.scores.has_propensity:
+        return tally  # So can an imputed class, and to mend that would bias it.
     kept = tally.clip(0)
     totals = kept.sum(axis=2, keepdims=True)
     kept *= problem.mass[:, :, None] / np.where(totals > 0, totals, 1)

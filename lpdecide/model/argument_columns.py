@@ -15,7 +15,7 @@ from lpdecide.model.columns.finder import score_titles
 from lpdecide.model.columns.preview import FramePreview
 from lpdecide.model.frames import as_table, collected, column_titles, floats, named_column
 from lpdecide.model.inputs import Inputs
-from lpdecide.model.sample import Coded, Place, Sample, row_number
+from lpdecide.model.sample import Coded, Covariate, Place, Sample, row_number
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import MAX_MAGNITUDE, Names
 from lpdecide.util.text import find_name, listing, match_name, quoted
@@ -26,6 +26,7 @@ def read_sample(
     classes: Names,
     amount_names: Sequence[str] = (),
     group_names: Sequence[str] = (),
+    covariates: Sequence[Covariate] = (),
     *,
     amounts: Any = None,
     weights: Any = None,
@@ -33,6 +34,7 @@ def read_sample(
     labels: Any = None,
     counts: Any = None,
     cluster: Any = None,
+    propensity: Any = None,
     inputs: Inputs = Inputs(),  # noqa: B008
 ) -> Sample:
     """Gather columns given in Python. Text in place of a column names one in ``scores``.
@@ -45,8 +47,9 @@ def read_sample(
         group_names = [name for name in group_names if match_name(name, titles) is not None]
     beside = {"amounts": _named(amounts, amount_names), "groups": _named(groups, group_names)}
     rows = _Arguments(scores, beside, has_scores=bool(classes))
-    roles = labels, weights, counts, cluster
-    return Layout.of(rows, classes, inputs, amount_names, group_names, *roles).sample(rows)
+    roles = labels, weights, counts, cluster, propensity
+    named = amount_names, group_names, covariates
+    return Layout.of(rows, classes, inputs, *named, *roles).sample(rows)
 
 
 def _named(given: Any, names: Sequence[str]) -> Any:
@@ -86,10 +89,10 @@ class _Arguments:
         return floats(self.table, "scores")
 
     def column(self, name: Any, role: str) -> _Column:
-        beside = self.beside.get(role)
-        is_beside = beside is not None and match_name(name, column_titles(beside) or []) is not None
-        cells = named_column(beside if is_beside else self.table, name, role)
-        what = quoted(name) if role in ("amounts", "observed", "scores") else role
+        tables = self.beside.values() if role == "features" else [self.beside.get(role)]
+        having = (t for t in tables if match_name(name, column_titles(t) or []) is not None)
+        cells = named_column(next(having, self.table), name, role)
+        what = quoted(name) if role in ("amounts", "observed", "scores", "features") else role
         return _Column(named_column(self.table, cells, what), what)
 
     def score_columns(self, classes: Names, inputs: Inputs) -> Sequence[Any]:
@@ -131,16 +134,18 @@ class _Arguments:
         self._rows = len(scores)
         return scores
 
-    def numbers(self, column: _Column) -> Array:
+    def numbers(self, column: _Column, gaps: bool = False) -> Array:
         array = np.asarray(floats(self._cells(column), column.what), float).reshape(len(self))
         if not -MAX_MAGNITUDE <= array.min(initial=0) <= array.max(initial=0) <= MAX_MAGNITUDE:
-            row = int(np.argmax(~(np.abs(array) <= MAX_MAGNITUDE)))
-            raise InputError(f"{column.what}, {row_number(row)}: {array[row]} is not usable")
+            is_bad = (np.abs(array) > MAX_MAGNITUDE) | (np.isnan(array) & (not gaps))
+            for row in np.flatnonzero(is_bad)[:1]:
+                raise InputError(f"{column.what}, {row_number(row)}: {array[row]} is not usable")
         return array
 
-    def names(self, column: _Column, rows: Array | None = None) -> Coded:
+    def names(self, column: _Column, rows: Array | None = None, gaps: bool = False) -> Coded:
         cells = self._cells(column)
-        return Coded.of(cells if rows is None else np.asarray(cells, object)[rows], column.what)
+        chosen = cells if rows is None else np.asarray(cells, object)[rows]
+        return Coded.of(chosen, column.what, gaps)
 
     def _cells(self, column: _Column) -> Any:
         if not hasattr(column.cells, "__len__") or len(column.cells) != len(self):

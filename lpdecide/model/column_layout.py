@@ -6,7 +6,7 @@ Files and Python arguments differ in how a column is found (`Header`) and read (
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -15,10 +15,19 @@ import numpy as np
 from lpdecide.errors import InputError
 from lpdecide.model.columns.request import decoded
 from lpdecide.model.inputs import Inputs
-from lpdecide.model.sample import NO_SCORE, Coded, Place, Sample, spread_evenly
+from lpdecide.model.sample import (
+    NO_SCORE,
+    UNKNOWN,
+    Coded,
+    Covariate,
+    Place,
+    Sample,
+    says_unknown,
+    spread_evenly,
+)
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
-from lpdecide.util.text import quoted
+from lpdecide.util.text import match_name, quoted
 
 # Whatever a `Header` gives for a column, and its `ColumnReader` takes. In a file it is the title.
 Column = Any
@@ -46,10 +55,10 @@ class ColumnReader(Protocol):
     def scores(self, columns: Sequence[Column], may_be_absent: bool) -> Array:
         """These columns as (rows, columns), with NaN for an absent score."""
 
-    def numbers(self, column: Column) -> Array:
-        """A finite number for each row."""
+    def numbers(self, column: Column, gaps: bool = False) -> Array:
+        """A finite number for each row; with ``gaps``, NaN where there is none."""
 
-    def names(self, column: Column, rows: Array | None = None) -> Coded:
+    def names(self, column: Column, rows: Array | None = None, gaps: bool = False) -> Coded:
         """A name for each row, or for those at the positions ``rows``."""
 
 
@@ -68,6 +77,9 @@ class Layout:
     weight: Column | None
     count: Column | None
     cluster: Column | None
+    propensity: Column | None
+    taken: Column | None
+    covariates: Mapping[Covariate, Column]
 
     @staticmethod
     def of(
@@ -76,16 +88,22 @@ class Layout:
         inputs: Inputs,
         amounts: Sequence[str],
         groups: Sequence[str],
+        covariates: Sequence[Covariate] = (),
         label: Any = None,
         weight: Any = None,
         count: Any = None,
         cluster: Any = None,
+        propensity: Any = None,
     ) -> Layout:
         def optional(name: Any, role: str) -> Column | None:
             return None if name is None else header.column(name, role)
 
         has_score_columns = classes and not inputs.predicted
         observed = {name: came for name, came in inputs.observed.items() if name in amounts}
+        if (trial := inputs.trial) is not None:
+            amounts = [name for name in amounts if name not in trial.potential]
+            trial.refuse_read([*amounts, *groups, *(c.column for c in covariates)], "columns")
+            observed, propensity = {name: name for name in trial.outcomes}, trial.propensity
         return Layout(
             classes,
             inputs,
@@ -98,20 +116,27 @@ class Layout:
             optional(weight, "weights"),
             optional(count, "counts"),
             optional(cluster, "cluster"),
+            optional(propensity, "propensity"),
+            optional(trial and trial.taken, "taken"),
+            {covariate: header.column(covariate.column, "features") for covariate in covariates},
         )
 
     @property
     def columns(self) -> list[Column]:
         """All that are read, each once."""
         named = (*self.amounts.values(), *self.groups.values(), *self.outcomes.values())
-        roles = self.label, self.weight, self.count, self.cluster
-        every = (*self.scores, *self.predicted, *named, *roles)
+        roles = self.label, self.weight, self.count, self.cluster, self.propensity, self.taken
+        every = (*self.scores, *self.predicted, *named, *roles, *self.covariates.values())
         return list(dict.fromkeys(column for column in every if column is not None))
 
     def sample(self, rows: ColumnReader) -> Sample:
         def optional(column: Column | None) -> Array | None:
             return None if column is None else rows.numbers(column)
 
+        def covariate(is_category: bool, column: Column) -> Any:
+            return rows.names(column, gaps=True) if is_category else rows.numbers(column, gaps=True)
+
+        trial = self.inputs.trial
         sample = Sample(
             self._scores(rows),
             {name: rows.numbers(column) for name, column in self.amounts.items()},
@@ -121,14 +146,61 @@ class Layout:
             rows.place,
             titles=self.scores,
             raw=bool(self.inputs.raw),
-            outcomes={name: rows.numbers(column) for name, column in self.outcomes.items()},
+            outcomes={
+                name: rows.numbers(column, gaps=trial is not None)
+                for name, column in self.outcomes.items()
+            },
             clusters=None if self.cluster is None else rows.names(self.cluster).hashed(),
+            covariates={c: covariate(c.is_category, at) for c, at in self.covariates.items()},
+            propensity=None if self.propensity is None else self._propensity(rows),
         ).times(optional(self.count))
+        if trial is not None:
+            return self._of_trial(rows, sample)
         return sample if self.inputs.missing is None else sample.with_unscored()
 
     def _labels(self, rows: ColumnReader) -> Array:
         place, hint = partial(rows.cell_place, self.label), ", which has no score column"
-        return self._decoded(rows.names(self.label)).among(self.classes, "label", place, hint)
+        labels = self._decoded(rows.names(self.label, gaps=True))
+
+        def is_unknown(label: Any) -> bool:
+            return says_unknown(label) and match_name(label, self.classes) is None
+
+        if not any(map(is_unknown, labels.names)):
+            return labels.among(self.classes, "label", place, hint)
+        (known, kept), found = labels.filled(is_unknown), np.full(len(labels), UNKNOWN)
+        found[kept] = known.among(self.classes, "label", lambda row: place(kept[row]), hint)
+        return found
+
+    def _propensity(self, rows: ColumnReader) -> Array:
+        chances = rows.numbers(self.propensity)
+        for row in np.flatnonzero((chances <= 0) | (chances > 1))[:1]:
+            meaning = "got the action that it did"
+            if self.classes:
+                meaning = "would get a label; if some rows had none, leave out propensity"
+            raise InputError(
+                f"{rows.cell_place(self.propensity, row)}: the propensity {chances[row]:.15g} is "
+                f"outside (0, 1]; it is the chance that the row {meaning}"
+            )
+        return chances
+
+    def _of_trial(self, rows: ColumnReader, sample: Sample) -> Sample:
+        """An outcome may be empty on the rows of an action whose cells do not read it."""
+        trial, place = self.inputs.trial, partial(rows.cell_place, self.taken)
+        assert trial is not None
+        hint = f" under {quoted(trial.taken)}, which no gain or loss names"
+        taken = rows.names(self.taken).among(trial.actions, "action", place, hint)
+        outcomes = dict(sample.outcomes)
+        for name, values in sample.outcomes.items():
+            if not (is_absent := np.isnan(values)).any():
+                continue
+            readers = [action for came, action in trial.potential.values() if name in came]
+            for row in np.flatnonzero(is_absent & np.isin(taken, readers))[:1]:
+                raise InputError(
+                    f"{rows.cell_place(self.outcomes[name], row)}: the outcome {quoted(name)} is "
+                    "empty; it needs a number, such as 0 where nothing happened"
+                )
+            outcomes[name] = np.where(is_absent, 0, values)
+        return trial.as_logged(replace(sample, outcomes=outcomes, taken=taken))
 
     def _decoded(self, labels: Coded) -> Coded:
         return Coded(tuple(decoded(labels.names, self.inputs.codes)), labels.index)

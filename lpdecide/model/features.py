@@ -161,10 +161,16 @@ class Features:
         return Block(block.x, weight, block.stratum)
 
     def truth(self, sample: Sample) -> Block:
-        """The rows as their labels and outcomes tell them, or else as their scores do."""
+        """The rows as their labels and outcomes tell them, or else as their scores do.
+
+        Until it is imputed, a row whose class is not known counts for nothing.
+        """
         sample = sample.as_observed()
         if sample.labels is None:  # Raw scores say nothing of the class.
             even = np.ones((len(sample), self.classes)) / self.classes if sample.raw else None
             return self.block(sample, even)
-        block = self.unweighted(sample, np.eye(self.classes).take(sample.labels, axis=0))
+        classes = sample.imputed
+        if classes is None:
+            classes = np.eye(self.classes + 1, self.classes).take(sample.labels, axis=0)
+        block = self.unweighted(sample, classes)
         return block if sample.weights is None else replace(block, weight=sample.weights)

@@ -12,9 +12,10 @@ import numpy as np
 
 from lpdecide.errors import InputError
 from lpdecide.model.argument_columns import read_sample
-from lpdecide.model.frames import collected, column_titles
+from lpdecide.model.columns.preview import FramePreview
+from lpdecide.model.frames import collected, column_titles, named_column
 from lpdecide.model.inputs import Inputs
-from lpdecide.model.sample import Sample
+from lpdecide.model.sample import Covariate, Sample
 from lpdecide.model.sources import Scores
 from lpdecide.util.parallel import is_dask
 from lpdecide.util.tables import Names
@@ -43,6 +44,7 @@ class Given:
             "amounts": _by_name(columns["amounts"], amount),
         }
         roles = {"label": "labels", "weight": "weights", "count": "counts", "cluster": "cluster"}
+        roles["propensity"] = "propensity"
         titles = {r: columns[key] for r, key in roles.items() if isinstance(columns.get(key), str)}
         if len(named["groups"]) == 1 and "group" not in named["groups"]:
             (titles["group"],) = named["groups"]
@@ -66,20 +68,34 @@ class Given:
 
     def as_fitted(self, classes: Names, titles: Mapping[str, str], inputs: Inputs) -> Given:
         """In Python each column's role is given, so none is left open."""
-        return replace(self, classes=classes)
+        return replace(self, classes=classes, inputs=self.inputs.with_outcomes_of(inputs))
 
-    def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
+    def covariates(self, columns: Sequence[str]) -> tuple[Covariate, ...]:
+        beside = {**self.columns["groups"], **self.columns["amounts"]}
+        titles = {str(title): title for title in column_titles(self.rows) or ()}
+        table = {
+            name: named_column(self.rows, beside[name], name)
+            if name in beside
+            else self.rows[titles[name]]
+            for name in columns
+        }
+        return FramePreview(table, columns).sampled().covariates(columns)
+
+    def read(
+        self, amounts: Sequence[str], groups: Sequence[str], covariates: Sequence[Covariate] = ()
+    ) -> Scores:
+        named = amounts, groups, covariates
         if is_dask(self.rows):
-            load = partial(_load, self.classes, self.inputs, amounts, groups)
+            load = partial(_load, self.classes, self.inputs, named)
             scores = Scores.survey(
                 _partitions(self.rows, self.columns), load, self.classes, amounts
             )
         else:
             sample = read_sample(
-                self.rows, self.classes, amounts, groups, inputs=self.inputs, **self.columns
+                self.rows, self.classes, *named, inputs=self.inputs, **self.columns
             )
             scores = Scores.of(sample, self.classes)
-        return replace(scores, titles=self.titles, origin=self)
+        return replace(scores, titles=self.titles, origin=self, covariates=tuple(covariates))
 
 
 def _by_name(given: Any, default: str) -> dict[str, Any]:
@@ -147,14 +163,9 @@ def _delayed(value: Any) -> list[Any]:
     return value.to_delayed(optimize_graph=False)
 
 
-def _load(
-    classes: Names,
-    inputs: Inputs,
-    amounts: Sequence[str],
-    groups: Sequence[str],
-    part: dict[str, Any],
-) -> Sample:
+def _load(classes: Names, inputs: Inputs, named: Any, part: dict[str, Any]) -> Sample:
+    """``named`` has the amounts, the groups and the covariates."""
     columns = dict(part)
     place = partial("partition {}, row {} (counting from 0)".format, columns.pop("number"))
-    sample = read_sample(columns.pop("scores"), classes, amounts, groups, inputs=inputs, **columns)
+    sample = read_sample(columns.pop("scores"), classes, *named, inputs=inputs, **columns)
     return replace(sample, place=place)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from lpdecide.errors import InputError
+from lpdecide.model.trial import Trial
 from lpdecide.util.tables import Names, numbers
 from lpdecide.util.text import find_name, listing, quoted
 
@@ -29,6 +32,7 @@ class Inputs:
     codes : the class that each label, or predicted label, stands for
     measurements : the names in the one ``raw`` column, if it holds names; a row gets its position
     is_flat : whether the scores came as one unnamed column, which is the second class's
+    trial : the columns of a trial or a log, if the rows are one
     """
 
     raw: tuple[str, ...] = ()
@@ -41,11 +45,17 @@ class Inputs:
     codes: Mapping[Hashable, Hashable] = field(default_factory=dict)
     measurements: Names = ()
     is_flat: bool = False
+    trial: Trial | None = None
 
     @property
     def read_by_rule(self) -> Inputs:
         """Without the columns that are only counted."""
-        return replace(self, observed={}, blind={}, bounds={}, is_flat=False)
+        return replace(self, observed={}, blind={}, bounds={}, is_flat=False, trial=None)
+
+    @property
+    def predictions(self) -> list[str]:
+        """The numeric columns that a rule only predicts, and that are counted on outcomes."""
+        return [*self.observed, *(self.trial.potential if self.trial else ())]
 
     @property
     def score_columns(self) -> list[str]:
@@ -84,6 +94,13 @@ class Inputs:
             bounds={_spelt(c, columns, "bounds"): _ends(c, x) for c, x in (bounds or {}).items()},
         )
 
+    def with_outcomes_of(self, fitted: Inputs) -> Inputs:
+        """For a trial, with the potential outcomes that a rule's own quantities read."""
+        if self.trial is None or fitted.trial is None:
+            return self
+        trial = self.trial.joined(fitted.trial)
+        return self if trial is self.trial else replace(self, trial=trial)
+
     def guesses(self, columns: Sequence[str]) -> tuple[str, ...]:
         """The columns that guess at these blind ones."""
         return tuple(dict.fromkeys(g for c in columns for g in self.blind.get(c, {}).values()))
@@ -96,6 +113,12 @@ class Inputs:
             raise InputError(
                 f"{kind}: the rule may not see {listing(seen)}, but a cell or score reads it"
             )
+
+
+def product_range(ranges: Iterable[Any]) -> tuple[float, float]:
+    """The least and the most that a product can be, from each factor's (low, high)."""
+    corners = [math.prod(ends) for ends in product(*ranges)]
+    return min(corners), max(corners)
 
 
 def _listed(given: Any) -> list[Any]:

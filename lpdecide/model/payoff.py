@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from lpdecide.errors import InputError
+from lpdecide.model.completion import UNTRIED
 from lpdecide.model.features import Factor, Quantity
 from lpdecide.model.measures import EVERY, right_actions
 from lpdecide.model.quantities import CellParser, added, is_by_action, read_quantity, times
@@ -43,6 +44,7 @@ class Payoff:
     """``quantity`` is the gain, or the loss, of each action on each class.
 
     ``is_default`` says that the user gave none, so that it is a gain of 1 for the right class.
+    ``untried`` is 1 where a log next to never took the action, if there are such rows.
     """
 
     actions: Names
@@ -50,6 +52,7 @@ class Payoff:
     is_loss: bool = False
     others: Mapping[str, Quantity] = field(default_factory=dict)
     is_default: bool = False
+    untried: Quantity | None = None
 
     @property
     def factors(self) -> tuple[Factor, ...]:
@@ -69,6 +72,8 @@ class Payoff:
 
     def named(self, name: Hashable, place: str) -> Quantity:
         """A quantity by its name. A loss is a gain with its sign turned."""
+        if name == UNTRIED and self.untried is not None:
+            return self.untried
         known = [*self.others, "gain", "loss"]
         found = known[find_name(name, known, "quantity", place)]
         if found in self.others:

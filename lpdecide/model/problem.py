@@ -18,7 +18,7 @@ from lpdecide.model.frames import collected, column_titles
 from lpdecide.model.given import Given
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.measures import right_actions
-from lpdecide.model.origin import first_read
+from lpdecide.model.origin import as_trial, first_read
 from lpdecide.model.payoff import Payoff, Stakes, per_unit_columns, read_payoff
 from lpdecide.model.profile import estimated_prior
 from lpdecide.model.sources import Scores, Table, Totals
@@ -106,7 +106,9 @@ class Problem:
         payoff = read_payoff(classes, source.names if is_unread else None, **stakes)
         inputs = Inputs()
         if is_unread:
-            source, inputs = first_read(source, payoff, blind, bounds)
+            source, payoff, inputs = first_read(source, payoff, blind, bounds)
+            if others is not None and source.unlabelled:
+                raise InputError("prior: estimate_from needs a label on every row, or on none")
             if others is not None:
                 new = source.origin.beside(others).read((), ())
                 stated = frozen(estimated_prior(source, len(classes), new))
@@ -183,6 +185,7 @@ class Problem:
         weights: Any = None,
         counts: Any = None,
         cluster: Any = None,
+        propensity: Any = None,
         amounts: Any = None,
         columns: Mapping[Hashable, str] | None = None,
         codes: Mapping[Hashable, Hashable] | None = None,
@@ -208,7 +211,10 @@ class Problem:
             By default the column names, or else the sorted labels, or else 0, 1, ...
         labels, weights, counts : (rows,), or the name of a column of ``scores``; optional
             With labels, every rate is counted on them. A row is one observation whatever it
-            weighs, or else ``counts`` of them.
+            weighs, or else ``counts`` of them. A label that is None or NaN is not known.
+        propensity : the same, optional
+            Each row's chance of getting a label. Figures are then doubly robust; without it they
+            rest on the calibration where labels are missing.
         cluster : the same, optional
             Rows with one value, such as a customer's, are not independent. Folds, intervals and
             guarantees then go by cluster.
@@ -244,14 +250,14 @@ class Problem:
             codes=codes or {},
             predicted=predicted,
             certainty=certainty,
-            taken=[name for name in (groups, weights, counts, cluster) if isinstance(name, str)],
+            taken=[x for x in (groups, weights, counts, cluster, propensity) if isinstance(x, str)],
         )
         names, inputs = read_given(scores, labels, raw, request)
         inputs = replace(inputs, missing=missing)
         per_unit = per_unit_columns(stakes)
         amount = per_unit[0] if len(per_unit) == 1 else "amount"
         beside = {"labels": labels, "weights": weights, "counts": counts, "amounts": amounts}
-        beside["cluster"] = cluster
+        beside |= {"cluster": cluster, "propensity": propensity}
         given = Given.of(scores, names, inputs, amount, groups, **beside)
         return cls.build(names, given, prior, True, blind=blind, bounds=bounds, **stakes)
 
@@ -265,6 +271,10 @@ class Problem:
         counts: Any = None,
         cluster: Any = None,
         observed: Mapping[str, str] | None = None,
+        taken: str | None = None,
+        propensity: str | None = None,
+        outcomes: Iterable[str] | str | None = None,
+        features: Iterable[str] | str | None = None,
         blind: Any = None,
         bounds: Mapping[str, Any] | None = None,
         **stakes: Unpack[Stakes],
@@ -278,6 +288,14 @@ class Problem:
             A cell is a number, a column, or a sum such as ``"lift - 0.5 * cost"``.
         observed : dict {predicted column: observed column}, optional
             What came true. It plays the part that labels play for scores.
+        taken : str, optional
+            For a trial or a log: the column of the action that each row got.
+        propensity : str
+            With ``taken``: the column of each row's chance of that action, ``"randomised"`` for
+            fixed chances, or ``"estimate"``.
+        outcomes, features : list of columns
+            With ``taken``: what is known only for that action, which any cell may read; and what
+            is known before acting, as numbers or categories, perhaps with gaps.
         groups, weights, counts, cluster, blind, bounds
             As for `from_scores`.
 
@@ -303,6 +321,7 @@ class Problem:
             cluster=cluster,
             amounts=None,
         )
+        given = as_trial(given, taken, propensity, outcomes, features)
         return cls.build((), given, None, True, blind=blind, bounds=bounds, **stakes)
 
     @classmethod
@@ -335,6 +354,11 @@ class Problem:
             return False
         right = right_actions(self.classes, self.actions)
         return bool(right.any(axis=1).all() and (self.payoff.quantity[()] == right).all())
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether the truth was seen only in part: some labels, or each row's one action."""
+        return self.inputs.trial is not None or self.source.unlabelled > 0
 
     @property
     def is_learned(self) -> bool:

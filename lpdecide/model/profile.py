@@ -58,6 +58,21 @@ def _once_each(ascending: Array) -> Array:
     return ascending[np.diff(ascending, prepend=-np.inf) > 0]
 
 
+def band_edges(sample: Sample) -> Array:
+    """Where to cut the leading score, for bands of about equal weight."""
+    few = _thinned(_ROWS_FOR_EDGES / len(scored := sample.scored()), scored)[0][0]
+    score, _, columns = _leading(few)
+    rows = len(sample) if sample.counts is None else sample.counts.sum()
+    bands = int(np.clip(rows / _ROWS_PER_CELL // columns, 2, max(_BANDS // columns, 3)))
+    order = np.argsort(score)
+    below = np.cumsum(np.ones(len(score)) if few.weights is None else few.weights[order])
+    at = np.searchsorted(below, below[-1] * np.arange(1, bands) / bands)
+    # Midway to the next score, so that rounding in another format moves no row.
+    distinct = _once_each(score[order])
+    low = _once_each(np.searchsorted(distinct, score[order[at]]).clip(max=len(distinct) - 2))
+    return (distinct[low] / 2 + distinct[low + 1] / 2) if len(distinct) > 1 else np.empty(0)
+
+
 def cells_of(edges: Array, sample: Sample) -> tuple[Array, int]:
     """Each row's cell, and the number of cells. The last is for the rows that have no score."""
     score, column, columns = _leading(sample)
@@ -96,21 +111,11 @@ class Profile(ReadOnly):
 
     @staticmethod
     def of(sample: Sample, classes: int) -> Profile:
-        few = _thinned(_ROWS_FOR_EDGES / len(scored := sample.scored()), scored)[0][0]
-        score, _, columns = _leading(few)
-        rows = len(sample) if sample.counts is None else sample.counts.sum()
-        bands = int(np.clip(rows / _ROWS_PER_CELL // columns, 2, max(_BANDS // columns, 3)))
-        order = np.argsort(score)
-        below = np.cumsum(np.ones(len(score)) if few.weights is None else few.weights[order])
-        at = np.searchsorted(below, below[-1] * np.arange(1, bands) / bands)
-        # Midway to the next score, so that rounding in another format moves no row.
-        distinct = _once_each(score[order])
-        low = _once_each(np.searchsorted(distinct, score[order[at]]).clip(max=len(distinct) - 2))
-        edges = (distinct[low] / 2 + distinct[low + 1] / 2) if len(distinct) > 1 else np.empty(0)
+        edges = band_edges(sample)
         truth, (cell, cells) = Features(classes).truth(sample), cells_of(edges, sample)
         # `Block.pooled` does this, but loads scipy, which a Bayes rule does without.
         counts = np.column_stack([np.bincount(cell, x * truth.weight, cells) for x in truth.x.T])
-        return Profile(edges, (counts * sample.rows_per_weight).round(6))
+        return Profile(edges, (counts.clip(0) * sample.rows_per_weight).round(6))
 
     def compared(self, weights: Array, squares: float, stated: Array | None = None) -> Shift:
         """With new rows, given as `counted` gives them.

@@ -24,6 +24,7 @@ from lpdecide.model.outer import Outer, TallyTable, dense, difference, products
 from lpdecide.model.payoff import Payoff
 from lpdecide.model.problem import Problem
 from lpdecide.model.quantities import times
+from lpdecide.model.sources import Amount
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
 from lpdecide.util.text import find_name, listing, printable
@@ -185,14 +186,23 @@ class Quotient:
     @cached_property
     def signed(self) -> bool:
         """Whether some row can add to the numerator, and another take from it."""
-        base, problem = self.measure.base, self.problem
-        if isinstance(base, Rate):
+        if isinstance(self.measure.base, Rate):
             return False
-        counted = parts_of(base, problem.classes, problem.payoff)[0]
-        amounts = problem.source.amounts
-        columns = {name for factor, table in counted.items() if table.any() for name in factor}
-        negative = any(name not in amounts or amounts[name].signed for name in columns)
+        negative = any(amount.signed or amount.is_estimated for amount in self._amounts)
         return negative or self.numerator.min() < 0 < self.numerator.max()
+
+    @property
+    def may_be_negative(self) -> bool:
+        """Whether the measure itself can be, whatever its estimate is."""
+        return any(amount.signed for amount in self._amounts) or self.numerator.min() < 0
+
+    @cached_property
+    def _amounts(self) -> list[Amount]:
+        """Those that the numerator reads. One that was not surveyed may have any sign."""
+        problem = self.problem
+        counted = parts_of(self.measure.base, problem.classes, problem.payoff)[0]
+        columns = {name for factor, table in counted.items() if table.any() for name in factor}
+        return [problem.source.amounts.get(name, Amount(1.0, signed=True)) for name in columns]
 
     @cached_property
     def scale(self) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,30 @@ from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.util.arrays import Array, pick
 from lpdecide.util.tables import MAX_MAGNITUDE, Names, names_of, rounding_allowance
-from lpdecide.util.text import listing, match_names, quoted, suggestion, tidy
+from lpdecide.util.text import NO_NUMBER, fold, listing, match_names, quoted, suggestion, tidy
 
 PREFIX = "p_"
 NO_SCORE = ". To give one action to every row that has no score, set missing: ACTION"
+# The name of an empty cell, where one is allowed; and the label of a row whose class is not known.
+GAP, UNKNOWN = "", -1
 
 Place = Callable[[int], str]
 
 
+class Covariate(NamedTuple):
+    """A column that a model or a tree reads. Unlike an amount or a group, it may have gaps."""
+
+    column: str
+    is_category: bool = False
+
+
 def row_number(row: int) -> str:
     return f"row {row} (counting from 0)"
+
+
+def says_unknown(label: object) -> bool:
+    """Whether a label is empty, or is written as R or SQL write that. "None" may be a class."""
+    return fold(label) in NO_NUMBER and fold(label) != "none"
 
 
 def is_empty(name: object) -> bool:
@@ -43,8 +57,11 @@ class Coded:
         return Coded(self.names, self.index[rows])
 
     @staticmethod
-    def of(values: Any, what: str) -> Coded:
-        """Encode any list, array or series. Names keep their Python type."""
+    def of(values: Any, what: str, gaps: bool = False) -> Coded:
+        """Encode any list, array or series. Names keep their Python type.
+
+        An empty cell is an error, or with ``gaps`` gets the name `GAP`.
+        """
         if isinstance(values, Coded):
             return values
         if getattr(getattr(values, "dtype", None), "time_zone", None):
@@ -62,23 +79,38 @@ class Coded:
             present = np.bincount(steps) > 0
             distinct = (np.flatnonzero(present) + low).astype(column.dtype).tolist()
             return Coded(tuple(distinct), steps if present.all() else (present.cumsum() - 1)[steps])
+        if gaps and column.dtype.kind == "f":  # As Python values, no two NaN would be one.
+            column, rows = np.unique(column, return_inverse=True)
+            return Coded._of_items(column, what, gaps)[rows]
+        return Coded._of_items(column, what, gaps)
+
+    @staticmethod
+    def _of_items(column: Array, what: str, gaps: bool) -> Coded:
         items = _python_values(column)
         position = {name: index for index, name in enumerate(dict.fromkeys(items))}
         index = np.fromiter(map(position.__getitem__, items), np.intp, len(items))
-        for name, code in position.items():
-            if is_empty(name):
-                raise InputError(
-                    f"{what}, {row_number(int((index == code).argmax()))}: it is empty"
-                )
-        distinct = list(position)
+        distinct = [name for name in position if not is_empty(name)]
+        if has_gaps := len(distinct) < len(position):
+            is_filled = np.array([not is_empty(name) for name in position])
+            if not gaps:
+                row = int(is_filled[index].argmin())
+                raise InputError(f"{what}, {row_number(row)}: it is empty")
+            index = np.where(is_filled, is_filled.cumsum() - 1, len(distinct))[index]
         if column.dtype in (np.float16, np.float32):  # Their 0.1 is to stay 0.1.
             distinct = [float(str(column.dtype.type(name))) for name in distinct]
-        return Coded(names_of(distinct, what), index)
+        return Coded(names_of(distinct, what) + (GAP,) * has_gaps, index)
 
     @staticmethod
     def join(parts: Sequence[Coded]) -> Coded:
         names = tuple(dict.fromkeys(name for part in parts for name in part.names))
         return Coded(names, np.concatenate([part.among(names, "", row_number) for part in parts]))
+
+    def filled(self, is_gap: Callable[[Hashable], bool] = is_empty) -> tuple[Coded, Array]:
+        """The column without its gaps, and the positions of the rows that are left."""
+        is_kept = np.array([not is_gap(name) for name in self.names], bool)
+        rows = np.flatnonzero(is_kept[self.index])
+        names = tuple(name for name, kept in zip(self.names, is_kept, strict=True) if kept)
+        return Coded(names, (is_kept.cumsum() - 1)[self.index[rows]]), rows
 
     def hashed(self) -> Array:
         """For each row, 64 bits that depend on its name alone, and so agree between parts."""
@@ -123,7 +155,11 @@ class Sample:
     and ``weights`` is what they weigh together. ``raw`` scores are any numbers, in any number of
     columns. ``outcomes`` holds what came true of the amounts that are predictions.
     ``unscored`` marks the rows that have no score, and hold a placeholder. Rows with the same
-    number in ``clusters`` are not independent.
+    number in ``clusters`` are not independent. A numeric covariate has NaN for a gap.
+
+    In a trial, ``taken`` is the position of each row's action. ``propensity`` is its chance of that
+    action, or else of having a label. Where some labels are `UNKNOWN`, measures are counted on
+    ``imputed`` (rows, classes), whose rows sum to 1 but may have entries below 0.
     """
 
     scores: Array
@@ -139,6 +175,10 @@ class Sample:
     outcomes: Mapping[str, Array] = field(default_factory=dict)
     unscored: Array | None = None
     clusters: Array | None = None
+    covariates: Mapping[Covariate, Any] = field(default_factory=dict)
+    taken: Array | None = None
+    propensity: Array | None = None
+    imputed: Array | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -158,11 +198,17 @@ class Sample:
             {name: column[rows] for name, column in self.outcomes.items()},
             pick(self.unscored, rows),
             pick(self.clusters, rows),
+            {name: column[rows] for name, column in self.covariates.items()},
+            pick(self.taken, rows),
+            pick(self.propensity, rows),
+            pick(self.imputed, rows),
         )
 
     @staticmethod
     def join(parts: Sequence[Sample]) -> Sample:
         def joined(columns: Sequence[Any]) -> Any:
+            if isinstance(columns[0], Coded):
+                return Coded.join(columns)
             return None if columns[0] is None else np.concatenate(columns)
 
         first = parts[0]
@@ -170,13 +216,19 @@ class Sample:
             joined([part.scores for part in parts]),
             {name: joined([part.amounts[name] for part in parts]) for name in first.amounts},
             joined([part.weights for part in parts]),
-            {name: Coded.join([part.groups[name] for part in parts]) for name in first.groups},
+            {name: joined([part.groups[name] for part in parts]) for name in first.groups},
             joined([part.labels for part in parts]),
             counts=joined([part.counts for part in parts]),
             raw=first.raw,
             outcomes={name: joined([p.outcomes[name] for p in parts]) for name in first.outcomes},
             unscored=joined([part.unscored for part in parts]),
             clusters=joined([part.clusters for part in parts]),
+            covariates={
+                c: joined([part.covariates[c] for part in parts]) for c in first.covariates
+            },
+            taken=joined([part.taken for part in parts]),
+            propensity=joined([part.propensity for part in parts]),
+            imputed=joined([part.imputed for part in parts]),
         )
 
     def where(self, row: int) -> str:
@@ -236,6 +288,12 @@ class Sample:
 
     def scored(self) -> Sample:
         return self if self.unscored is None else self[~self.unscored]
+
+    def with_labels(self) -> Sample:
+        """Without the rows whose class is not known."""
+        if self.labels is None or self.labels.min(initial=0) != UNKNOWN:
+            return self
+        return replace(self[self.labels != UNKNOWN], imputed=None)
 
     def times(self, counts: Array | None) -> Sample:
         """With each row standing for that many."""

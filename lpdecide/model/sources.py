@@ -14,9 +14,10 @@ from lpdecide.core.block import Block
 from lpdecide.core.passes import Pass, Stream, least_by_component
 from lpdecide.core.source import Source
 from lpdecide.errors import InputError, SolverError
+from lpdecide.model.completion import Completion
 from lpdecide.model.features import Features
 from lpdecide.model.inputs import Inputs
-from lpdecide.model.sample import Coded, Sample
+from lpdecide.model.sample import UNKNOWN, Coded, Covariate, Sample
 from lpdecide.util.arrays import Array, slices, spaced
 from lpdecide.util.parallel import on_threads, on_workers
 from lpdecide.util.tables import Names
@@ -43,7 +44,12 @@ class Origin(Protocol):
     @property
     def titles(self) -> Mapping[str, str]: ...
 
-    def read(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores: ...
+    def read(
+        self, amounts: Sequence[str], groups: Sequence[str], covariates: Sequence[Covariate] = ()
+    ) -> Scores: ...
+
+    def covariates(self, columns: Sequence[str]) -> tuple[Covariate, ...]:
+        """These columns, each told to be of numbers or of categories."""
 
     def beside(self, rows: Any) -> Origin:
         """Other rows with the same score columns, and no labels."""
@@ -53,10 +59,30 @@ class Origin(Protocol):
 
 
 class Amount(NamedTuple):
-    """The survey of a numeric column: its mean size, and whether any value is below 0."""
+    """The survey of a numeric column: its mean size, and whether any value is below 0.
+
+    The scores of a column that ``is_estimated`` may be below 0 in any case.
+    """
 
     size: float
     signed: bool
+    is_estimated: bool = False
+
+
+class _Survey(NamedTuple):
+    """What one pass finds. Each entry is added up over the runs of rows."""
+
+    rows: int
+    labelled: int
+    mass: Array
+    amounts: Array
+    groups: list[dict[str, dict[Hashable, bool]]]
+    unscored: int
+    unlabelled: int
+    raw: int
+    clustered: int
+    weighted: int
+    with_propensity: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +146,8 @@ class Scores(Source):
 
     Without ``load`` the only part is a `Sample` in memory. With it, ``load(part)`` reads one, so
     that no more than a few parts are in memory at a time. ``known`` is the mass of some features.
-    ``kept`` marks those of the given rows that have any weight.
+    ``kept`` marks those of the given rows that have any weight. If a ``completion`` has filled in
+    the rows, ``incomplete`` is the source as it was read, unless these are only some of its rows.
     """
 
     kind = "rows"
@@ -140,6 +167,11 @@ class Scores(Source):
     weightless: Mapping[str, Names] = field(default_factory=dict)
     clustered: bool = False
     is_weighted: bool = False
+    unlabelled: int = 0
+    has_propensity: bool = False
+    covariates: tuple[Covariate, ...] = ()
+    completion: Completion | None = None
+    incomplete: Scores | None = None
 
     @staticmethod
     def of(sample: Sample, classes: Names) -> Scores:
@@ -165,27 +197,30 @@ class Scores(Source):
         found = _total(partial(_survey, classes, features), parts, load, features)
         if not found or not found[0]:
             raise InputError("there are no rows, or none has any weight")
-        rows, labelled, mass, sums, seen, unscored, is_raw, clustered, weighted = found
+        survey = _Survey(*found)
+        rows, seen, unscored = survey.rows, survey.groups, survey.unscored
         values = {column: _values([part[column] for part in seen]) for column in seen[0]}
         groups = {column: every for column, (every, _) in values.items()}
         sizes = {
             n: Amount(size / rows, below > 0)
-            for n, (size, below) in zip(amounts, sums, strict=True)
+            for n, (size, below) in zip(amounts, survey.amounts, strict=True)
         }
         source = Scores(
             parts,
             load,
             rows,
-            known=(features, mass),
-            labelled=bool(labelled),
+            known=(features, survey.mass),
+            labelled=bool(survey.labelled),
             groups=groups,
             amounts=sizes,
             unscored=unscored,
             weightless={column: names for column, (_, names) in values.items()},
-            clustered=bool(clustered),
-            is_weighted=bool(weighted),
+            clustered=bool(survey.clustered),
+            is_weighted=bool(survey.weighted),
+            unlabelled=survey.unlabelled,
+            has_propensity=bool(survey.with_propensity),
         )
-        if not unscored or ((labelled or is_raw) and unscored < rows):
+        if not unscored or ((survey.labelled or survey.raw) and unscored < rows):
             return source
         # With no label to go by, an unscored row is taken to be like the average scored one.
         mean = source.scored(features).known[1][0, : features.classes]
@@ -199,12 +234,24 @@ class Scores(Source):
         (mass,) = source.over_blocks(features, partial(_mass, features.strata))
         return replace(source, known=(features, mass))
 
+    def completed(self, completion: Completion, estimated: Sequence[str] = ()) -> Scores:
+        """With its rows filled in. ``estimated`` are the amounts that this replaces by scores."""
+        amounts = {
+            name: amount._replace(is_estimated=name in estimated)
+            for name, amount in self.amounts.items()
+        }
+        amounts |= dict.fromkeys(completion.untried.values(), Amount(1.0, signed=False))
+        source = self._changed(completion, self.known[0])
+        return replace(source, amounts=amounts, completion=completion, incomplete=self)
+
     def scored(self, features: Features) -> Scores:
         """Without the unscored rows."""
         if self.unscored == self.rows:
             raise InputError("no row has a score")
         source = self._changed(Sample.scored, features)
-        return replace(source, rows=self.rows - self.unscored, unscored=0, origin=None)
+        return replace(
+            source, rows=self.rows - self.unscored, unscored=0, origin=None, incomplete=None
+        )
 
     def unscored_mass(self, features: Features) -> Array:
         return self.total(partial(_unscored_mass, features), features)[0]
@@ -217,17 +264,27 @@ class Scores(Source):
     def names(self) -> Sequence[str]:
         return super().names if self.origin is None else self.origin.names
 
-    def with_columns(self, amounts: Sequence[str], groups: Sequence[str]) -> Scores:
+    def with_columns(
+        self, amounts: Sequence[str], groups: Sequence[str], covariates: Sequence[Covariate] = ()
+    ) -> Scores:
         """The same rows, read again if they lack one of these columns."""
-        if set(amounts) <= set(self.amounts) and set(groups) <= set(self.groups):
+        amounts = [name for name in amounts if name not in self.amounts]
+        groups = [name for name in groups if name not in self.groups]
+        covariates = [covariate for covariate in covariates if covariate not in self.covariates]
+        if not (amounts or groups or covariates):
             return self
+        if self.incomplete is not None and self.completion is not None:
+            estimated = [name for name, amount in self.amounts.items() if amount.is_estimated]
+            wider = self.incomplete.with_columns(amounts, groups, covariates)
+            return wider.completed(self.completion, estimated)
         if self.origin is None:
-            raise InputError(f"the rows lack one of the columns {listing([*amounts, *groups])}")
-        more = (
-            [*{**self.amounts, **dict.fromkeys(amounts)}],
-            [*{**self.groups, **dict.fromkeys(groups)}],
+            lacking = [*amounts, *groups, *(covariate.column for covariate in covariates)]
+            raise InputError(f"the rows lack the column {listing(lacking)}")
+        wider = self.origin.read(
+            [*dict.fromkeys([*self.amounts, *amounts])],
+            [*dict.fromkeys([*self.groups, *groups])],
+            [*dict.fromkeys([*self.covariates, *covariates])],
         )
-        wider = self.origin.read(*more)
         size = self.known[0].size
         if wider.rows != self.rows or not np.allclose(
             wider.known[1][:, :size], self.known[1].sum(0)
@@ -282,6 +339,8 @@ class Scores(Source):
         kind, told = (
             ("scores", "labelled ") if self.known[0].classes > 1 else ("values", "observed ")
         )
+        if self.unlabelled:
+            told = "partly labelled "
         return f"{self.rows:,} {told if self.labelled else ''}rows of {kind}"
 
 
@@ -362,11 +421,19 @@ def _survey(classes: Names, features: Features, sample: Sample) -> tuple[Any, ..
     sample = sample.counted()
     columns = (sample.as_observed().amounts[name] for name in features.amounts)
     sums = np.array([[np.abs(column).sum(), column.min(initial=0) < 0] for column in columns])
-    labelled = sample.labels is not None or bool(sample.outcomes)
-    unscored = 0 if sample.unscored is None else int(sample.unscored.sum())
-    mass, clustered = features.truth(sample).mass(1), sample.clusters is not None
-    weighted = sample.weights is not None
-    return len(sample), labelled, mass, sums, [seen], unscored, sample.raw, clustered, weighted
+    return _Survey(
+        rows=len(sample),
+        labelled=sample.labels is not None or bool(sample.outcomes),
+        mass=features.truth(sample).mass(1),
+        amounts=sums,
+        groups=[seen],
+        unscored=0 if sample.unscored is None else int(sample.unscored.sum()),
+        unlabelled=0 if sample.labels is None else int(np.count_nonzero(sample.labels == UNKNOWN)),
+        raw=sample.raw,
+        clustered=sample.clusters is not None,
+        weighted=sample.weights is not None,
+        with_propensity=sample.propensity is not None,
+    )
 
 
 def _weighed(coded: Coded, weights: Array | None) -> dict[Hashable, bool]:

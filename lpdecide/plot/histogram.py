@@ -97,6 +97,8 @@ def _in_lanes(rule: Rule, problem: Problem, scale: Scale, ax: Axes) -> None:
     edges, lanes = np.linspace(*ends, _BINS + 1), _lanes(rule, scale, rows)
     truth = problem.features.truth(rows) if problem.labelled and problem.classes else None
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    if problem.source.unlabelled:  # Imputed classes are no counts to draw.
+        truth = None
     parts = [weights] if truth is None else [*(truth.x[:, :2] * weights[:, None]).T]
     areas: dict[int, Any] = {}
     for at, lane in enumerate(lanes):

@@ -54,6 +54,7 @@ def reliability(subject: Problem | Evaluation, ax: Axes | None = None) -> Axes:
 
 
 def _binned(sample: Sample) -> tuple[Array]:
+    sample = sample.with_labels()
     score, of_class = leading_score(sample)
     weight = np.ones(len(sample)) if sample.weights is None else sample.weights
     squared = weight if sample.squared_weights is None else sample.squared_weights

@@ -16,7 +16,7 @@ from lpdecide.model.sources import MAX_GROUPS
 from lpdecide.reports.pictures import Picture, histogram_of, pictures_of
 from lpdecide.reports.repairs import repairs
 from lpdecide.reports.statement import Statement, statement_of
-from lpdecide.results import summary, tabulation
+from lpdecide.results import incomplete_words, summary, tabulation
 from lpdecide.results.elements import Tabular
 from lpdecide.results.figures import Clash
 from lpdecide.results.solution import Solution
@@ -81,6 +81,7 @@ class Section:
     overall: str = ""
     basis: str = ""
     tiles: Sequence[Tile] = ()
+    contrasts: Tabular | None = None
     comparisons: Sequence[str] = ()
     limits: Tabular | None = None
     remarks: Sequence[str] = ()
@@ -110,13 +111,14 @@ def _section(outcome: Outcome, with_plots: bool) -> Section:
     decision, formula = _decision(solution)
     return Section(
         message,
-        warnings=summary.gap_warnings(solution),
+        warnings=[*incomplete_words.warnings(solution), *summary.gap_warnings(solution)],
         decision=[*decision, *summary.restated(solution)],
         working=_working(solution),
         formula=formula,
         overall=_overall(solution),
         basis=_basis(solution),
         tiles=_tiles(solution),
+        contrasts=incomplete_words.contrast_table(solution),
         comparisons=[*summary.cost_of_limits(solution), *summary.comparisons(solution)],
         limits=tabulation.by_limit(solution) if solution.limits else None,
         histogram=histogram_of(solution) if with_plots else (),
@@ -125,7 +127,11 @@ def _section(outcome: Outcome, with_plots: bool) -> Section:
         quantities=tabulation.by_quantity(solution),
         groups=_groups(solution),
         classes=_classes(solution),
-        remarks=[*solution.notes, *(solution.held_out.goal.remarks if solution.held_out else ())],
+        remarks=[
+            *incomplete_words.notes(solution),
+            *solution.notes,
+            *(solution.held_out.goal.remarks if solution.held_out else ()),
+        ],
         proof=[summary.proof_words(solution)],
     )
 

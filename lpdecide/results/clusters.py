@@ -40,6 +40,14 @@ class ClusterTallies:
         tallies = sparse.csr_array(entries, shape=(len(ids), np.prod(shape)))
         return ClusterTallies(((ids, tallies),), shape)
 
+    @staticmethod
+    def listed(tallies: Array) -> ClusterTallies:
+        """From (clusters, strata, D, actions)."""
+        from scipy import sparse
+
+        flat = sparse.csr_array(tallies.reshape(len(tallies), -1))
+        return ClusterTallies(((np.arange(len(tallies)), flat),), tallies.shape[1:])
+
     def __add__(self, other: ClusterTallies) -> ClusterTallies:
         return ClusterTallies(self.runs + other.runs, self.shape)
 

@@ -13,9 +13,11 @@ from lpdecide.model.features import Features
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.results import printout, summary
+from lpdecide.results import incomplete_words, printout, summary
+from lpdecide.results.clusters import ClusterTallies
 from lpdecide.results.drift import Drift
 from lpdecide.results.figures import Figures, LimitResult
+from lpdecide.results.imputed_moments import ImputedMoments, model_errors
 from lpdecide.results.intervals import Moments
 from lpdecide.results.reading import reading_fields
 from lpdecide.rules.decider import Decider, Shares
@@ -54,6 +56,12 @@ class Evaluation(Figures):
         A 95% interval for ``value``, on new labelled rows.
     estimated_prior : {class: float}
         For new rows with no labels, on the assumption that only the prior has moved.
+    contrasts : tuple of Contrast
+        For a trial: the paired difference from no targeting, the logged policy and each action.
+    untried : {action: (int, int)}
+        For a log: how many rows had next to no chance of it, and how many of those it goes to.
+    unlabelled : Unlabelled
+        Where only some rows have a label: how many have none, and how far they could move it.
     """
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,6 +77,10 @@ class Evaluation(Figures):
             "confusion": self.confusion,
             "errors": self.errors if self.knows_classes else None,
             "group_intervals": self.group_intervals or None,
+            "contrasts": [contrast.to_dict() for contrast in self.contrasts] or None,
+            "untried": {a: {"rows": n, "given": k} for a, (n, k) in self.untried.items()} or None,
+            "unlabelled": self.unlabelled and self.unlabelled.to_dict(),
+            "notes": self.remarks or None,
         }
         limits = [
             {"limit": str(result.limit), "value": result.value, **self._about(result)}
@@ -76,6 +88,11 @@ class Evaluation(Figures):
         ]
         drift = {**self.drift.fields(), "notes": self.drift.lines()} if self.drift else {}
         return {"value": self.value, "limits": limits, **present(fields), **drift}
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the figures of a trial, or of partly labelled rows, show and assume."""
+        return [*incomplete_words.warnings(self), *incomplete_words.notes(self)]
 
     def _about(self, result: LimitResult) -> dict[str, Any]:
         estimated = {"estimated": result.estimated} if self.drift else {}
@@ -122,8 +139,14 @@ def evaluated(rule: Decider, problem: Problem, goal: Goal) -> Evaluation:
     if not problem.is_learned:
         return Evaluation(problem, goal, rule, rule.tally_on(problem))
     source, shares = rule.shares_on(problem)
-    count = partial(_counted, shares, problem.features)
-    return Evaluation(problem, goal, rule, *source.total(count, problem.features))
+    features = problem.features
+    tally, moments = source.total(partial(_counted, rule, shares, features), features)
+    errors = model_errors(
+        source, lambda sample: features.truth(sample).tally(shares(sample), features.strata)
+    )
+    if errors is not None:
+        moments = replace(moments, draws=ClusterTallies.listed(errors))
+    return Evaluation(problem, goal, rule, tally, moments)
 
 
 def on_unlabelled(rule: Rule, problem: Problem, goal: Goal, needed: Features) -> Evaluation:
@@ -140,7 +163,7 @@ def on_unlabelled(rule: Rule, problem: Problem, goal: Goal, needed: Features) ->
         drift = replace(drift, basis="none" if problem.inputs.raw else "scores")
         return replace(evaluated(rule, problem, goal), drift=drift)
     features = problem.features
-    tally, moments = source.total(partial(_counted, shares, features), features)
+    tally, moments = source.total(partial(_counted, rule, shares, features), features)
     if drift.basis != "estimate":
         return Evaluation(problem, goal, rule, tally, moments, drift=drift)
     assert isinstance(rule.reader, ScoreReader)
@@ -165,14 +188,16 @@ def _cells(edges: Array, order: list[int], sample: Sample) -> tuple[Array, float
     return profile.counted(edges, replace(sample, scores=sample.scores[:, order]))
 
 
-def _counted(shares: Shares, features: Features, sample: Sample) -> tuple[Array, Moments]:
-    return counted(features, sample, shares(sample))
+def _counted(
+    rule: Decider, shares: Shares, features: Features, sample: Sample
+) -> tuple[Array, Moments]:
+    return counted(features, rule.counted_on(sample), shares(sample))
 
 
 def counted(features: Features, sample: Sample, shares: Array) -> tuple[Array, Moments]:
     """The tally and the second moments of labelled rows that got these shares."""
-    truth = features.truth(sample)
-    return truth.tally(shares, features.strata), Moments.of(features, sample, truth, shares)
+    truth, kind = features.truth(sample), Moments if sample.imputed is None else ImputedMoments
+    return truth.tally(shares, features.strata), kind.of(features, sample, truth, shares)
 
 
 def present(fields: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -18,10 +18,12 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, depends_on_class
 from lpdecide.model.ranges import at_worst_prior
 from lpdecide.results import breakdown, textbook
+from lpdecide.results.contrasts import Contrast, contrasts
 from lpdecide.results.drift import Basis, Drift
 from lpdecide.results.expected_gap import ExpectedGap, GapCost
 from lpdecide.results.intervals import TAIL, Interval, Moments
-from lpdecide.results.saving import Saving, saving
+from lpdecide.results.saving import Rival, Saving, savings
+from lpdecide.results.unlabelled import Unlabelled
 from lpdecide.results.working import Working
 from lpdecide.rules.density_words import likely_counts
 from lpdecide.rules.rule import Rule
@@ -66,7 +68,10 @@ class LimitResult:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Figures(ReadOnly):
-    """The numbers of an `Evaluation`, each derived from the rule's tally when first read."""
+    """The numbers of an `Evaluation`, each derived from the rule's tally when first read.
+
+    Those that take more passes over the rows are given only ``in_full``, and so not for a baseline.
+    """
 
     problem: Problem
     goal: Goal
@@ -76,6 +81,7 @@ class Figures(ReadOnly):
     prices: tuple[float | None, ...] = ()
     drift: Drift | None = None
     gaps: tuple[ExpectedGap, ...] = ()
+    in_full: bool = False
 
     def basis(self, measure: Measure | None) -> Basis | None:
         """Where a figure comes from, if it needs labels and the rows have none."""
@@ -136,6 +142,34 @@ class Figures(ReadOnly):
         if counted.value is None:
             return counted
         return replace(counted, value=gap.value, met=True, interval=gap.interval, broken=False)
+
+    @cached_property
+    def contrasts(self) -> tuple[Contrast, ...]:
+        if not self.in_full or self.problem.inputs.trial is None:
+            return ()
+        return contrasts(self, *self._on_new_rows())
+
+    def _on_new_rows(self) -> tuple[Any, Callable[[Problem], Problem | None]]:
+        """The estimate for new rows if these are not new, and the rows that tested a guarantee."""
+        return None, lambda problem: None
+
+    @cached_property
+    def untried(self) -> dict[Hashable, tuple[int, int]]:
+        problem, found = self.problem, {}
+        if not self.in_full or problem.payoff.untried is None:
+            return {}
+        rows_per_weight = problem.source.counts(problem.features).sum() / problem.class_mass.sum()
+        for factor, table in problem.payoff.untried.items():
+            feature, action = 1 + problem.features.factors.index(factor), int(table.argmax())
+            rows = rows_per_weight * self.tally[:, feature].sum(axis=0)
+            found[problem.actions[action]] = round(rows.sum()), round(rows[action])
+        return found
+
+    @cached_property
+    def unlabelled(self) -> Unlabelled | None:
+        if not (self.in_full and self.problem.source.unlabelled):
+            return None
+        return Unlabelled.of(self.rule, self.problem, self.goal, self.tally)
 
     @cached_property
     def quantities(self) -> dict[str, dict[str, float | None]]:
@@ -343,7 +377,17 @@ class Solved(Figures):
     def saving(self) -> Saving | None:
         if self.baseline is None:
             return None
-        return saving(self, self.held_out, self.baseline, self.follow_up.on_tested_rows)
+        baseline, (new, on_tested_rows) = self.baseline, self._on_new_rows()
+        rival = Rival(baseline.rule, baseline.tally, baseline.value, baseline.interval)
+        return savings(self, new, [rival], on_tested_rows)[0]
+
+    @cached_property
+    def contrasts(self) -> tuple[Contrast, ...]:
+        """Without an estimate for new rows there are none, since the fitted rows flatter a rule."""
+        return super().contrasts if self.problem.inputs.trial and self.held_out else ()
+
+    def _on_new_rows(self) -> tuple[Any, Callable[[Problem], Problem | None]]:
+        return self.held_out, self.follow_up.on_tested_rows
 
     @cached_property
     def held_out(self) -> Any:

@@ -13,7 +13,7 @@ share's exact interval is taken on its effective number of rows (Korn and Grauba
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -100,26 +100,45 @@ def _centred(problem: Problem, goal: Goal, tally: Array) -> Array:
     return table
 
 
+def _terms(features: Features, sample: Sample) -> tuple[Array, Array]:
+    """1 and each factor (terms, rows), and the weight of one of the rows that each stands for."""
+    factors = np.array([np.ones(len(sample)), *features.products(sample.as_observed())])
+    if sample.weights is None or sample.squared_weights is None:
+        return factors, np.ones(len(sample))
+    return factors, sample.squared_weights / sample.weights
+
+
+def _group_sums(parts: ClusterTallies | None, quotient: Quotient, table: Array) -> Any:
+    """Each part's sum of a table in each of the measure's groups: (parts, groups)."""
+    assert parts is not None
+    group = np.zeros((parts.shape[0], 1, 1), np.intp)
+    group[quotient.strata, 0, 0] = quotient.group
+    return parts.sums(quotient.spread(table), group, len(quotient.names))
+
+
+def with_model_error(variance: Array, of_model: Array) -> Array:
+    """The model was fitted to the same rows, so the two errors may go together. They are added."""
+    return (np.sqrt(np.maximum(variance, 0)) + np.sqrt(of_model)) ** 2
+
+
 @dataclass(frozen=True, eq=False)
 class Moments(ReadOnly):
     """What intervals need beside the tally. A row's *terms* are its weight times 1 and each factor.
 
     ``second`` sums the products of two terms: (strata, terms, terms, classes, actions).
     ``ends`` has the least and the largest of each term under each action: (2, terms, actions).
-    ``clusters`` is there if the rows come in clusters.
+    ``clusters`` is there if the rows come in clusters. If the tally rests on a model, ``draws`` has
+    how far each of some alternatives moves it, over the root of their number.
     """
 
     second: Array
     ends: Array
     clusters: ClusterTallies | None = None
+    draws: ClusterTallies | None = None
 
-    @staticmethod
-    def of(features: Features, sample: Sample, truth: Block, shares: Array) -> Moments:
-        factors = np.array([np.ones(len(sample)), *features.products(sample.as_observed())])
-        weight, squared = sample.weights, sample.squared_weights
-        if weight is None or squared is None:
-            weight = squared = np.ones(len(sample))
-        size = squared / weight
+    @classmethod
+    def of(cls, features: Features, sample: Sample, truth: Block, shares: Array) -> Moments:
+        factors, size = _terms(features, sample)
         count, classes = len(factors), features.classes
         second = np.zeros((features.strata, count * count * classes, len(shares)))
         for run in slices(len(sample), second.shape[1], max(2**20, second.size)):
@@ -127,28 +146,48 @@ class Moments(ReadOnly):
             x = np.einsum("fr,gr,rc->rfgc", factors[:, run], factors[:, run], rows.x[:, :classes])
             block = Block(x.reshape(len(rows), -1), rows.weight * size[run], rows.stratum)
             second += block.tally(shares[:, run], features.strata)
-        taken = ((factors * size)[:, share > 0] for share in shares)
-        ends = [(x.min(axis=1, initial=np.inf), x.max(axis=1, initial=-np.inf)) for x in taken]
         shape = features.strata, count, count, classes, len(shares)
+        return cls(second.reshape(shape), *cls._ends_and_clusters(features, sample, truth, shares))
+
+    @staticmethod
+    def _ends_and_clusters(
+        features: Features, sample: Sample, truth: Block, shares: Array
+    ) -> tuple[Array, ClusterTallies | None]:
+        terms = np.multiply(*_terms(features, sample))
+        taken = (terms[:, share > 0] for share in shares)
+        ends = [(x.min(axis=1, initial=np.inf), x.max(axis=1, initial=-np.inf)) for x in taken]
         clusters = None
         if sample.clusters is not None:
             clusters = ClusterTallies.of(sample.clusters, truth, shares, features.strata)
-        return Moments(second.reshape(shape), np.transpose(ends, (1, 2, 0)), clusters)
+        return np.transpose(ends, (1, 2, 0)), clusters
 
     def __add__(self, other: Moments) -> Moments:
         ends = np.minimum(self.ends[0], other.ends[0]), np.maximum(self.ends[1], other.ends[1])
         clusters = self.clusters and other.clusters and self.clusters + other.clusters
-        return Moments(self.second + other.second, np.array(ends), clusters)
+        return replace(
+            self, second=self.second + other.second, ends=np.array(ends), clusters=clusters
+        )
 
-    def noise(self, table: Array, strata: Array | slice = slice(None)) -> tuple[Array, Array]:
-        """For the sum of a table over the rows: v (strata, classes), and u (2, strata, classes)."""
-        second, used = self.second[strata], np.isfinite(self.ends[0, 0])
-        by_term = table.reshape(-1, *second.shape[2:])
-        by_term = np.broadcast_to(by_term, (len(second), *by_term.shape[1:]))
-        variance = np.einsum("sfca,sgca,sfgca->sc", by_term, by_term, second)
+    def noise(
+        self, table: Array, strata: Array | slice = slice(None), by_class: bool = False
+    ) -> tuple[Array, Array]:
+        """For the sum of a table over the rows: v (strata, classes), and u (2, strata, classes).
+
+        ``by_class`` says that each class's part is a sum of its own.
+        """
+        terms, actions = self.ends.shape[1:]
+        by_term = table.reshape(-1, terms, table.shape[-2] // terms, actions)
+        by_term = np.broadcast_to(by_term, (len(self.second[strata]), *by_term.shape[1:]))
+        return self._variances(by_term, strata, by_class), self._reaches(by_term, by_class)
+
+    def _variances(self, by_term: Array, strata: Array | slice, by_class: bool) -> Array:
+        return np.einsum("sfca,sgca,sfgca->sc", by_term, by_term, self.second[strata])
+
+    def _reaches(self, by_term: Array, by_class: bool) -> Array:
+        used = np.isfinite(self.ends[0, 0])
         sizes = by_term[..., used] * self.ends[:, None, :, None, :][..., used]
         below, above = sizes.min(axis=0).sum(axis=1), sizes.max(axis=0).sum(axis=1)
-        return variance, np.array([-below.min(axis=2), above.max(axis=2)])
+        return np.array([-below.min(axis=2), above.max(axis=2)])
 
     def by_group(self, quotient: Quotient, tally: Array, tail: float = TAIL) -> Array:
         """The bounds in each group: (2, groups). They are NaN where the measure is undefined."""
@@ -175,38 +214,44 @@ class Moments(ReadOnly):
         reach = reach.T
         if self.clusters is not None:
             variance, reach = _larger((variance, reach), self._cluster_noise(quotient, values))
+        if self.draws is not None:
+            top, bottoms = (
+                _group_sums(self.draws, quotient, part)
+                for part in (quotient.numerator, quotient.denominator)
+            )
+            variance = with_model_error(variance, (top - bottoms * rate).power(2).sum(axis=0))
         ends = values + margins(variance, reach, tail) / np.where(bottom > 0, bottom, np.nan)
         if quotient.measure.base.is_rate:
             return ends.clip(0, 1)
-        return ends if quotient.signed or quotient.numerator.min() < 0 else ends.clip(0)
-
-    def _cluster_sums(self, quotient: Quotient, table: Array) -> Any:
-        """Each cluster's sum of a table in each of the measure's groups: (clusters, groups)."""
-        assert self.clusters is not None
-        group = np.zeros((self.clusters.shape[0], 1, 1), np.intp)
-        group[quotient.strata, 0, 0] = quotient.group
-        return self.clusters.sums(quotient.spread(table), group, len(quotient.names))
+        return ends if quotient.may_be_negative else ends.clip(0)
 
     def _cluster_noise(self, quotient: Quotient, values: Array) -> tuple[Array, Array]:
         assert self.clusters is not None
-        top, rate = self._cluster_sums(quotient, quotient.numerator), np.nan_to_num(values)
+        top, rate = _group_sums(self.clusters, quotient, quotient.numerator), np.nan_to_num(values)
         if quotient.is_total:  # Every row counts in each group's denominator.
             return sandwich(top - self.clusters.sums(quotient.denominator, 0, 1).toarray() * rate)
-        return sandwich(top - self._cluster_sums(quotient, quotient.denominator) * rate)
+        return sandwich(top - _group_sums(self.clusters, quotient, quotient.denominator) * rate)
 
     def _rows(self, quotient: Quotient) -> Array:
         """For equal rows: the size of the cluster that a row lies in, on average in each group."""
-        sizes = self._cluster_sums(quotient, quotient.denominator) / self._equal_rows(quotient)
+        sizes = _group_sums(self.clusters, quotient, quotient.denominator) / self._equal_rows(
+            quotient
+        )
         return sizes.power(2).sum(axis=0) / np.maximum(sizes.sum(axis=0), tol.TINY)
 
     def _total_noise(self, table: Array) -> tuple[Array, Array]:
         """v and u (2,) for the sum of a table over all the rows."""
         variance, reach = self.noise(table)
         noise = variance.sum(), reach.max(axis=(1, 2))
-        if self.clusters is None:
-            return noise
-        variance, reach = sandwich(self.clusters.sums(table, 0, 1))
-        return _larger(noise, (variance[0], reach[:, 0]))
+        if self.clusters is not None:
+            variance, reach = sandwich(self.clusters.sums(table, 0, 1))
+            noise = _larger(noise, (variance[0], reach[:, 0]))
+        return self._with_draws(noise[0], table, 0, 1).sum(), noise[1]
+
+    def _with_draws(self, variance: Array, table: Array, part: Array | int, count: int) -> Array:
+        if self.draws is None:
+            return variance
+        return with_model_error(variance, self.draws.sums(table, part, count).power(2).sum(axis=0))
 
     def _equal_rows(self, quotient: Quotient) -> float | None:
         """What one row adds to the denominator, if the measure is a share of equal rows."""
@@ -243,11 +288,12 @@ class Moments(ReadOnly):
         means, classes = conditional_payoff(problem, tally), problem.features.classes
         table = problem.features.weighted(_centred(problem, goal, tally), problem.per_class)
         if goal.objective.is_worst_case:
-            variance, reach = self.noise(table)
+            variance, reach = self.noise(table, by_class=True)
             noise = variance.sum(axis=0), reach.max(axis=1)
+            of_class = np.arange(len(table))[:, None] % classes
             if self.clusters is not None:
-                of_class = np.arange(len(table))[:, None] % classes
                 noise = _larger(noise, sandwich(self.clusters.sums(table, of_class, classes)))
+            noise = self._with_draws(noise[0], table, of_class, classes), noise[1]
             sign, bounds = -goal.objective.sign(problem), prior_bounds(problem, goal)
             ends = judged_by_class(problem, goal, tally) + margins(*noise, TAIL / classes)
             low, high = (worst_prior(sign * end, bounds) @ end for end in ends)

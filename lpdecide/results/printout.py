@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from lpdecide import tolerances as tol
 from lpdecide.model.ranges import is_ranged
-from lpdecide.results import summary, tabulation
+from lpdecide.results import incomplete_words, summary, tabulation
 from lpdecide.results.elements import Tabular
 from lpdecide.results.figures import Figures, LimitResult, Solved
 from lpdecide.results.reading import reading_lines
@@ -24,11 +24,15 @@ _BASES: dict[str | None, str] = {"estimate": "(estimated)", "scores": "(taking t
 
 def of_evaluation(result: Figures) -> list[str]:
     lines = reading_lines(result.problem)
+    if warnings := incomplete_words.warnings(result):
+        lines += [*warnings, ""]
     if result.problem.labelled:
         lines.append(f"On {result.problem.source!r}, with 95% intervals")
     lines += _figures(result)
     if result.drift is None:
-        return [*lines, *_tables(result), *result.goal.remarks]
+        lines += [*_spaced([incomplete_words.contrast_table(result)]), *_tables(result)]
+        notes = incomplete_words.notes(result)
+        return [*lines, *[""] * bool(notes), *notes, *result.goal.remarks]
     shares = result.shares or {}
     if result.knows_classes and len(shares) <= _MOST_CLASSES:
         lines.append(f"actions: {summary.share_words(shares)}")
@@ -38,7 +42,7 @@ def of_evaluation(result: Figures) -> list[str]:
 def of_solution(solution: Solved) -> list[str]:
     problem = solution.problem
     lines = reading_lines(problem)
-    if warnings := summary.gap_warnings(solution):
+    if warnings := [*incomplete_words.warnings(solution), *summary.gap_warnings(solution)]:
         lines += [*shortened(warnings, "--json"), ""]
     lines += [*_part("Decision", [*solution.rule.describe(), *summary.restated(solution)]), ""]
     working = solution.shown_working
@@ -47,8 +51,8 @@ def of_solution(solution: Solved) -> list[str]:
     prices = [summary.price_words(solution, index) for index in range(len(solution.limits))]
     figures = _figures(solution, prices)
     if (new := solution.held_out) is not None:
-        groups = _spaced(tabulation.by_group(new).values())
-        expected = [*_figures(new), *_baseline(solution), *groups, *new.goal.remarks]
+        tables = [incomplete_words.contrast_table(solution), *tabulation.by_group(new).values()]
+        expected = [*_figures(new), *_baseline(solution), *_spaced(tables), *new.goal.remarks]
         lines += [*_part(f"On new rows ({summary.new_rows_method(solution)})", expected), ""]
     elif problem.is_learned:
         lines += ["There are too few rows to estimate how this rule does on new ones.", ""]
@@ -60,7 +64,12 @@ def of_solution(solution: Solved) -> list[str]:
     if new is None:
         lines += _baseline(solution)
     lines += [*summary.comparisons(solution), *_tables(solution, with_groups=new is None), ""]
-    return [*lines, *solution.notes, summary.proof_words(solution)]
+    return [
+        *lines,
+        *incomplete_words.notes(solution),
+        *solution.notes,
+        summary.proof_words(solution),
+    ]
 
 
 def _part(heading: str, body: Sequence[str]) -> list[str]:

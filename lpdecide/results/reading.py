@@ -7,10 +7,11 @@ from typing import Any
 
 from lpdecide.core.source import Source
 from lpdecide.model.problem import Problem
+from lpdecide.model.trial import ESTIMATE, RANDOMISED, Trial
 from lpdecide.util.text import joined, match_name, shown
 
 _MOST_NAMES = 4
-_ROLES = ("weight", "count", "group", "cluster")
+_ROLES = ("weight", "count", "group", "cluster", "propensity")
 
 
 def reading_fields(problem: Problem) -> dict[str, Any] | None:
@@ -27,8 +28,19 @@ def reading_fields(problem: Problem) -> dict[str, Any] | None:
         **source.titles,
         "codes": dict(inputs.codes),
         "observed": dict(inputs.observed),
+        **(_trial_fields(inputs.trial) if inputs.trial else {}),
     }
     return {key: value for key, value in fields.items() if value}
+
+
+def _trial_fields(trial: Trial) -> dict[str, Any]:
+    return {
+        "taken": trial.taken,
+        "propensity": trial.design,
+        "outcomes": list(trial.outcomes),
+        "features": [covariate.column for covariate in trial.features],
+        "categories": [covariate.column for covariate in trial.features if covariate.is_category],
+    }
 
 
 def reading_lines(problem: Problem) -> list[str]:
@@ -79,10 +91,27 @@ def _truth(problem: Problem, source: Source) -> list[str]:
 
 
 def _values(problem: Problem) -> list[str]:
+    if problem.inputs.trial is not None:
+        return _of_trial(problem.inputs.trial)
     observed = problem.inputs.observed
     parts = [f"{shown(name)} checked against {shown(came)}" for name, came in observed.items()]
     trusted = [name for name in problem.payoff.columns if name not in observed]
     return [*parts, f"{_few(trusted, 12)} taken as true"] if trusted else parts
+
+
+def _of_trial(trial: Trial) -> list[str]:
+    designs = {RANDOMISED: "randomised", ESTIMATE: "its chance estimated"}
+    design = designs.get(trial.design, f"its chance from {shown(trial.design)}")
+    parts = [f"the action from {shown(trial.taken)} ({design})", _kind("outcome", trial.outcomes)]
+    for word, is_category in (("numeric feature", False), ("category", True)):
+        columns = [c.column for c in trial.features if c.is_category == is_category]
+        parts += [_kind(word, columns)] if columns else []
+    return parts
+
+
+def _kind(word: str, columns: Sequence[str]) -> str:
+    plural = "categories" if word == "category" else f"{word}s"
+    return f"the {plural if len(columns) > 1 else word} {_few(columns, 12)}"
 
 
 def _few(titles: Sequence[str], most: int = _MOST_NAMES) -> str:

@@ -8,10 +8,10 @@ rules' own intervals.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,9 @@ from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.results.clusters import sandwich
-from lpdecide.results.intervals import TAIL, Interval, influence, margins
-from lpdecide.rules.decider import Shares
+from lpdecide.results.imputed_moments import model_errors
+from lpdecide.results.intervals import TAIL, Interval, influence, margins, with_model_error
+from lpdecide.rules.decider import Decider, Shares
 from lpdecide.util.arrays import Array
 
 
@@ -48,33 +49,69 @@ class Saving:
         }
 
 
-def saving(
-    fitted: Any, new: Any, baseline: Any, on_tested_rows: Callable[[Problem], Problem | None]
-) -> Saving | None:
-    """From three evaluations: the rule's, its estimate for new rows if any, and the baseline's.
+class Rival(NamedTuple):
+    """What a rule is compared with, as far as a saving needs its figures."""
+
+    rule: Decider
+    tally: Array
+    value: float | None
+    interval: Interval | None = None
+
+
+class _Judged(NamedTuple):
+    """A rule on some rows, with the influence table of its objective there."""
+
+    rule: Decider
+    shares: Shares
+    table: Array | None = None
+
+    def tally(self, features: Features, sample: Sample) -> Array:
+        truth = features.truth(self.rule.counted_on(sample))
+        return truth.tally(self.shares(sample), features.strata)
+
+
+def savings(
+    fitted: Any,
+    new: Any,
+    rivals: Sequence[Rival],
+    on_tested_rows: Callable[[Problem], Problem | None],
+) -> list[Saving | None]:
+    """Over each rival, from the rule's evaluation and its estimate for new rows, if there is one.
 
     ``on_tested_rows`` narrows a problem to the rows that tested a guarantee, if there are any.
     """
     problem, goal, new = fitted.problem, fitted.goal, new or fitted
-    if new.value is None or baseline.value is None:
+    values: list[float | None] = [rival.value for rival in rivals]
+    paired: Sequence[Array | None] = [None] * len(rivals)
+    if problem.source.has_columns and new.value is not None:
+        rows, judged = problem, []
+        for rule in (fitted.rule, *(rival.rule for rival in rivals)):
+            source, shares = rule.shares_on(rows)
+            rows = rows.with_source(source)
+            judged.append(_Judged(rule, shares))
+        tallies = [fitted.tally, *(rival.tally for rival in rivals)]
+        if (tested := on_tested_rows(rows)) is not None:
+            rows, tallies = tested, _total(tested, partial(_tallies, tested.features, judged))
+            on_tested = (objective_value(rows, goal, tally) for tally in tallies[1:])
+            values = [old if x is None else x for old, x in zip(values, on_tested, strict=True)]
+        paired = _paired(rows, goal, judged, tallies)
+    found = zip(rivals, values, paired, strict=True)
+    return [_saving(fitted, new, *each) for each in found]
+
+
+def _saving(
+    fitted: Any, new: Any, rival: Rival, before: float | None, ends: Array | None
+) -> Saving | None:
+    problem, goal = fitted.problem, fitted.goal
+    if new.value is None or rival.value is None or before is None:
         return None
     sign = goal.objective.sign(problem)
-    value, interval = sign * (new.value - baseline.value), None
-    if problem.source.has_columns:
-        source, ours = fitted.rule.shares_on(problem)
-        source, theirs = baseline.rule.shares_on(problem.with_source(source))
-        rows, tallies = problem.with_source(source), (fitted.tally, baseline.tally)
-        if (tested := on_tested_rows(rows)) is not None:
-            rows = tested
-            tallies = _total(rows, partial(_tallies, rows.features, ours, theirs))
-            if (before := objective_value(rows, goal, tallies[1])) is not None:
-                value = sign * (new.value - before)
-        ends = _paired(rows, goal, (ours, theirs), tallies)
-        if ends is None and new.interval and baseline.interval:
-            # A worst case has no influence table, so the two rules' margins are added.
-            ends = np.subtract(new.interval, baseline.interval[::-1]) - (new.value - baseline.value)
-            ends = np.sort(sign * ends)
-        interval = None if ends is None else (value + float(ends[0]), value + float(ends[1]))
+    if ends is None and new.interval and rival.interval and problem.source.has_columns:
+        # A worst case has no influence table, so the two rules' margins are added.
+        ends = np.subtract(new.interval, rival.interval[::-1]) - (new.value - rival.value)
+        ends = np.sort(sign * ends)
+    value = sign * (new.value - before)
+    interval = None if ends is None else (value + float(ends[0]), value + float(ends[1]))
     measure, volume = goal.objective.measure, problem.volume
     if volume is None or (measure is not None and measure.kind != "mean"):
         return Saving(value + 0.0, interval)
@@ -86,38 +123,49 @@ def _total(problem: Problem, function: Any) -> Any:
     return problem.scores.total(function, problem.features)
 
 
-def _tallies(features: Features, ours: Shares, theirs: Shares, sample: Sample) -> tuple[Array, ...]:
-    truth = features.truth(sample)
-    return tuple(truth.tally(shares(sample), features.strata) for shares in (ours, theirs))
+def _tallies(features: Features, judged: Sequence[_Judged], sample: Sample) -> tuple[Array, ...]:
+    return tuple(each.tally(features, sample) for each in judged)
 
 
 def _paired(
-    problem: Problem, goal: Goal, shares: tuple[Shares, Shares], tallies: Any
-) -> Array | None:
-    tables = [table for tally in tallies if (table := influence(problem, goal, tally)) is not None]
-    if len(tables) < 2:
-        return None
-    variance, largest, parts = _total(problem, partial(_noise, problem.features, shares, tables))
+    problem: Problem, goal: Goal, judged: Sequence[_Judged], tallies: Sequence[Array]
+) -> Sequence[Array | None]:
+    """The margins of the first rule's difference from each of the others."""
+    tables = [influence(problem, goal, tally) for tally in tallies]
+    if any(table is None for table in tables):
+        return [None] * len(judged[1:])
+    judged = [each._replace(table=table) for each, table in zip(judged, tables, strict=True)]
+    differences = partial(_differences, problem.features, judged)
+    variance, largest, parts = _total(problem, partial(_noise, differences))
+    reach = np.max(largest, axis=0)
     if parts:
-        ids, differences = map(np.concatenate, zip(*parts, strict=True))
-        sums = np.bincount(np.unique(ids, return_inverse=True)[1], differences)
-        of_clusters, reach = sandwich(sums[:, None])
-        variance, largest = max(variance, of_clusters[0]), [*largest, reach.max()]
-    return margins(variance, np.full(2, max(largest)), TAIL)
+        ids, each_row = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
+        cluster = np.unique(ids, return_inverse=True)[1]
+        of_clusters, moves = sandwich(np.transpose([np.bincount(cluster, row) for row in each_row]))
+        variance, reach = np.maximum(variance, of_clusters), np.maximum(reach, moves.max(axis=0))
+    errors = model_errors(problem.scores, lambda sample: differences(sample).sum(axis=1))
+    if errors is not None:
+        variance = with_model_error(variance, (errors**2).sum(axis=0))
+    return list(margins(variance, np.array([reach, reach]), TAIL).T)
+
+
+def _differences(features: Features, judged: Sequence[_Judged], sample: Sample) -> Array:
+    """Each row's influence under the first rule, less that under each other: (others, rows)."""
+    truth, influences = features.truth(sample), []
+    for rule, shares, table in judged:
+        counted = rule.counted_on(sample)
+        block = truth if counted is sample else features.truth(counted)
+        influences.append((block.costs(np.asarray(table)) * shares(sample)).sum(axis=0))
+    return (influences[0] - np.array(influences[1:])) * truth.weight
 
 
 def _noise(
-    features: Features, shares: tuple[Shares, Shares], tables: list[Array], sample: Sample
-) -> tuple[float, list[float], list[tuple[Array, Array]]]:
-    """The sum of the squared differences, and the largest that one observation makes.
+    differences: Callable[[Sample], Array], sample: Sample
+) -> tuple[Array, list[Array], list[tuple[Array, Array]]]:
+    """The sums of the squared differences, and the largest that one observation makes.
 
-    Rows in clusters also give each one's cluster and difference.
+    Rows in clusters also give each one's cluster and differences.
     """
-    truth, counts = features.truth(sample), 1 if sample.counts is None else sample.counts
-    ours, theirs = (
-        (truth.costs(table) * shares_of(sample)).sum(axis=0)
-        for table, shares_of in zip(tables, shares, strict=True)
-    )
-    each = (ours - theirs) * truth.weight / counts
-    parts = [] if sample.clusters is None else [(sample.clusters, counts * each)]
-    return float((counts * each**2).sum()), [float(np.abs(each).max())], parts
+    whole, counts = differences(sample), 1 if sample.counts is None else sample.counts
+    parts = [] if sample.clusters is None else [(sample.clusters, whole)]
+    return (whole**2 / counts).sum(axis=1), [np.abs(whole / counts).max(axis=1)], parts

@@ -87,7 +87,7 @@ class Solution(Solved, Evaluation):
             "held_out": new and new.to_dict() | present({"notes": list(new.goal.remarks) or None}),
             "gap_costs": [cost.to_dict() for cost in self.gap_costs] or None,
             "confidence": self.goal.confidence if self.problem.is_learned else None,
-            "notes": list(self.notes) or None,
+            "notes": [*self.remarks, *self.notes] or None,
         }
         proof = {"gap": self.gap, "backend": self.backend, "method": self.method}
         figures = {**super().to_dict(), **present(fields), **(self.details or {})}

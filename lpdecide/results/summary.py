@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from lpdecide.model.problem import Problem
 from lpdecide.results.elements import Statistic
 from lpdecide.results.expected_gap import GapCost
 from lpdecide.results.figures import Figures, LimitResult, Solved
+from lpdecide.results.saving import Saving
 from lpdecide.util.text import figure, joined, listing, percent, printable, shown
 
 _MOST_CLASSES = 8
@@ -169,19 +171,24 @@ def savings(solution: Solved) -> list[Statistic]:
     """The saving over the baseline in the objective's unit, and then its total for the volume."""
     if (saving := solution.saving) is None:
         return []
-    in_points = is_rate(solution)
+    each = saving_statistic(solution, saving)
+    if saving.total is None:
+        return [each]
+    rows = f"over {figure(solution.problem.volume, 7)} rows"
+    total_unit = f"more right {rows}" if is_rate(solution) else rows
+    return [
+        replace(each, unit=each.unit or "a row"),
+        Statistic.of(figure, saving.total, saving.total_interval, total_unit),
+    ]
+
+
+def saving_statistic(result: Asked, saving: Saving) -> Statistic:
+    in_points = is_rate(result)
 
     def show(value: float) -> str:
         return figure(100 * value if in_points else value, 4)
 
-    if saving.total is None:
-        return [Statistic.of(show, saving.value, saving.interval, "points" if in_points else "")]
-    rows = f"over {figure(solution.problem.volume, 7)} rows"
-    unit, total_unit = ("points", f"more right {rows}") if in_points else ("a row", rows)
-    return [
-        Statistic.of(show, saving.value, saving.interval, unit),
-        Statistic.of(figure, saving.total, saving.total_interval, total_unit),
-    ]
+    return Statistic.of(show, saving.value, saving.interval, "points" if in_points else "")
 
 
 def cost_of_limits(solution: Solved) -> list[str]:

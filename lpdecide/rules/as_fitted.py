@@ -61,7 +61,7 @@ def _with_columns(spec: RuleSpec, problem: Problem, classes: Array) -> Problem:
         return replace(problem, source=replace(source, origin=origin))
     inputs = replace(origin.inputs, blind=problem.inputs.blind, bounds=problem.inputs.bounds)
     features = Features(problem.features.classes, problem.payoff.factors)
-    source = origin.read(list(source.amounts), list(source.groups))
+    source = origin.read(list(source.amounts), list(source.groups), source.covariates)
     return replace(problem, source=source, features=features, inputs=inputs)
 
 

@@ -13,10 +13,12 @@ import numpy as np
 from lpdecide.core.steps import Steps
 from lpdecide.densities.line import Line
 from lpdecide.errors import InputError
+from lpdecide.model.features import Features
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import PREFIX, Coded, Sample, row_number
 from lpdecide.model.sources import Scores, Table
+from lpdecide.model.trial import Trial
 from lpdecide.rules import words
 from lpdecide.rules.decider import Decider, Shares
 from lpdecide.rules.density_reader import NumberReader
@@ -85,6 +87,54 @@ class StatedCutoffs(Decider):
         return source, partial(_on_score, self.steps, self.score, action)
 
 
+@dataclass(frozen=True, eq=False)
+class Always(Decider):
+    """Every row has these ``shares`` of the actions."""
+
+    shares: Array
+    actions: Names
+
+    def describe(self) -> list[str]:
+        return [f"always: {words.mix(self.shares, self.actions)}"]
+
+    def shares_on(self, problem: Problem) -> tuple[Scores, Shares]:
+        return problem.scores, self._for_each
+
+    def tally_on(self, problem: Problem) -> Array:
+        return problem.mass[:, :, None] * self.shares
+
+    def _for_each(self, sample: Sample) -> Array:
+        return np.repeat(self.shares[:, None], len(sample), axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedPolicy(Decider):
+    """What was done in a trial. It is counted on what came true, since it picks the rows that the
+    doubly robust scores weigh most.
+    """
+
+    trial: Trial
+
+    def describe(self) -> list[str]:
+        return [f"the action in the column {shown(self.trial.taken)}"]
+
+    def shares_on(self, problem: Problem) -> tuple[Scores, Shares]:
+        return problem.scores, self._taken
+
+    def counted_on(self, sample: Sample) -> Sample:
+        return self.trial.as_logged(sample)
+
+    def tally_on(self, problem: Problem) -> Array:
+        return problem.scores.total(partial(self._tally, problem.features), problem.features)[0]
+
+    def _taken(self, sample: Sample) -> Array:
+        return one_hot(np.asarray(sample.taken), len(self.trial.actions))
+
+    def _tally(self, features: Features, sample: Sample) -> tuple[Array]:
+        truth = features.truth(self.counted_on(sample))
+        return (truth.tally(self._taken(sample), features.strata),)
+
+
 def as_rule(given: Any, problem: Problem, place: str) -> Decider:
     """From any of the forms that ``baseline`` takes."""
     if isinstance(given, Decider):
@@ -117,12 +167,27 @@ def _on_line(steps: Steps, problem: Problem, source: Line) -> Rule:
 def _on_rows(given: Any, keys: Mapping[str, Any], problem: Problem, place: str) -> Decider:
     source = problem.scores
     if list(keys) == ["column"]:
-        return ActionColumn(_column(source, keys["column"], place))
+        column, trial = _column(source, keys["column"], place), problem.inputs.trial
+        if trial is not None and column == trial.taken:
+            return LoggedPolicy(trial)
+        return _unless_logged(ActionColumn(column), problem)
     if set(keys) == {"score", "cuts", "actions"}:
         return _cut_offs(keys, problem, source, place)
     if isinstance(given, Mapping | str) or not np.iterable(given):
         raise InputError(f"{place}: for rows give {_FORMS}")
-    return _by_row(Coded.of(given, place), problem.actions, source, place)
+    return _unless_logged(_by_row(Coded.of(given, place), problem.actions, source, place), problem)
+
+
+def _unless_logged(stated: Decider, problem: Problem) -> Decider:
+    """A copy of the actions that a trial took is that trial's policy."""
+    if (trial := problem.inputs.trial) is None:
+        return stated
+    source, shares = stated.shares_on(problem)
+    return stated if source.total(partial(_differences, shares))[0] else LoggedPolicy(trial)
+
+
+def _differences(shares: Shares, sample: Sample) -> tuple[int]:
+    return (int(np.count_nonzero(shares(sample).argmax(axis=0) != sample.taken)),)
 
 
 def _column(source: Scores, name: Any, place: str) -> str:

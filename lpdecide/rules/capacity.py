@@ -73,6 +73,9 @@ def _cap(spec: RuleSpec, limit: Limit, context: Array) -> Cap | None:
     quantity = parts_of(measure, spec.classes, spec.payoff)[0]
     if any((table != table[0]).any() for table in quantity.values()):
         return None
+    outcomes = spec.inputs.trial.potential if spec.inputs.trial else ()
+    if any(name in outcomes for factor in quantity for name in factor):
+        return None
     rows = np.flatnonzero(np.isin(context[0], features.within(measure.segment, "")))
     factors = dict(
         zip(((), *features.factors), [np.ones(context.shape[1]), *context[1:]], strict=True)

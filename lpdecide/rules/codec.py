@@ -19,12 +19,15 @@ from lpdecide.model.goal import Goal, read_goal
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.payoff import Payoff
 from lpdecide.model.quotient import parts_of
+from lpdecide.model.sample import Covariate
+from lpdecide.model.trial import Potential, Trial
 from lpdecide.rules import kinds, stored
 from lpdecide.rules.fitted import Fitted
 from lpdecide.rules.parts import RuleParts
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.rules.undrawn import stored_sides
 from lpdecide.util.atomic import write_text
+from lpdecide.util.tables import Names
 from lpdecide.util.text import find_name, printable, quoted, read_document
 
 FORMAT = "lpdecide rule"
@@ -61,6 +64,7 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
         **({"scores": list(spec.inputs.scores)} if spec.inputs.scores else {}),
         **({"predicted": list(spec.inputs.predicted)} if spec.inputs.predicted else {}),
         **({"codes": [*map(tuple, spec.inputs.codes.items())]} if spec.inputs.codes else {}),
+        **({"trial": _written_trial(spec.inputs.trial)} if spec.inputs.trial else {}),
         "objective": str(goal.objective),
         "limits": [str(limit) for limit in goal.limits],
         "prior": spec.prior,
@@ -157,6 +161,8 @@ def _rule(document: dict[str, Any]) -> RuleParts:
     if "predicted" in document:
         predicted, certainty = map(str, stored.names(document["predicted"], "predicted"))
         inputs = replace(inputs, predicted=(predicted, certainty))
+    if "trial" in document:
+        inputs = replace(inputs, trial=_trial(document["trial"], actions))
     spec = RuleSpec(classes, payoff, features, goal, prior, titles, volume, inputs)
     for measure in goal.measures:
         if not spec.lacks_quantity(measure):
@@ -175,6 +181,36 @@ def _rule(document: dict[str, Any]) -> RuleParts:
         stored_sides(document["sides"], form.ties(), len(actions)) if "sides" in document else None
     )
     return RuleParts(spec, priced, reader, form, charges, fitted, sides)
+
+
+def _written_trial(trial: Trial) -> dict[str, Any]:
+    return {
+        "taken": trial.taken,
+        "propensity": trial.design,
+        "features": [covariate._asdict() for covariate in trial.features],
+        "potential": [
+            {"name": name, "outcomes": list(columns), "action": action}
+            for name, (columns, action) in trial.potential.items()
+        ],
+    }
+
+
+def _trial(fields: Any, actions: Names) -> Trial:
+    potential = {
+        str(entry["name"]): Potential(
+            tuple(map(str, entry["outcomes"])),
+            int(stored.positions([entry["action"]], 1, len(actions))[0]),
+        )
+        for entry in fields["potential"]
+    }
+    if not all(entry.columns for entry in potential.values()):
+        raise ValueError("a potential outcome names no column")
+    outcomes = tuple(dict.fromkeys(name for entry in potential.values() for name in entry.columns))
+    features = tuple(
+        Covariate(str(f["column"]), f["is_category"] is True) for f in fields["features"]
+    )
+    design = str(fields["propensity"])
+    return Trial(str(fields["taken"]), design, outcomes, features, actions, potential)
 
 
 def _by_factor(terms: Any, features: Features, actions: int) -> Quantity:

@@ -25,6 +25,10 @@ class Decider:
         """The problem's rows with the columns that it reads, and their shares of the actions."""
         raise NotImplementedError
 
+    def counted_on(self, sample: Sample) -> Sample:
+        """The rows with the truth that it is counted on."""
+        return sample
+
     def tally_on(self, problem: Problem) -> Array:
         """Its tally on the problem's source, with the problem's actions."""
         return tally_of(*self.shares_on(problem), problem.features)

@@ -68,7 +68,8 @@ class RuleParts(ReadOnly, Decider):
         if (unscored := self.reader.unscored(read)) is not None:
             # An unscored row is the last to lose its action.
             costs[:, unscored] = (1 - self.shares(read[unscored])) * DEAREST
-        return costs
+        barred = self.reader.barred(read)
+        return costs if barred is None else np.where(barred, DEAREST, costs)
 
     def shares_on(self, problem: Problem) -> tuple[Scores, Shares]:
         source, shares = self.reader.on(self.form, problem)

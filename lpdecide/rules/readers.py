@@ -18,7 +18,7 @@ from lpdecide.model.features import Features
 from lpdecide.model.frames import named_column
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.problem import Problem
-from lpdecide.model.sample import Coded, Place, Sample, row_number
+from lpdecide.model.sample import Coded, Covariate, Place, Sample, row_number
 from lpdecide.model.sources import Scores, Table
 from lpdecide.rules.calibration import Calibration
 from lpdecide.rules.cutoffs import Scale, scale_of
@@ -31,7 +31,7 @@ from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, ReadOnly, rows_by_value
 from lpdecide.util.tables import Names
-from lpdecide.util.text import listing
+from lpdecide.util.text import find_name, listing
 
 if TYPE_CHECKING:
     from lpdecide.rules.forms import Form
@@ -68,6 +68,11 @@ class Reader(ReadOnly, ABC):
         return (), ()
 
     @property
+    def covariates(self) -> tuple[Covariate, ...]:
+        """The columns that it reads beside those, and that may have gaps."""
+        return ()
+
+    @property
     def measured(self) -> tuple[str, ...]:
         """The columns of a file that hold a row's measurement."""
         return ("measurement",)
@@ -92,6 +97,10 @@ class Reader(ReadOnly, ABC):
 
     def unscored(self, read: Any) -> Array | None:
         """Marks the rows that have no score, if there can be any."""
+        return None
+
+    def barred(self, read: Any) -> Array | None:
+        """Marks the actions that a row may never get, if there can be any: (actions, rows)."""
         return None
 
     def context(self, read: Any) -> Array:
@@ -208,11 +217,11 @@ class ScoreReader(Reader):
     calibration: Calibration | None = None
     curves: tuple[Array, ...] = ()
 
-    @staticmethod
-    def of(spec: RuleSpec, **calibration: Any) -> ScoreReader:
+    @classmethod
+    def of(cls, spec: RuleSpec, **models: Any) -> ScoreReader:
         inputs = spec.inputs.read_by_rule
         missing = None if inputs.missing is None else spec.actions.index(inputs.missing)
-        return ScoreReader(spec.classes, spec.features, spec.titles, inputs, missing, **calibration)
+        return cls(spec.classes, spec.features, spec.titles, inputs, missing, **models)
 
     @property
     def raw(self) -> tuple[str, ...]:
@@ -235,7 +244,7 @@ class ScoreReader(Reader):
 
     def read(self, rows: Any, groups: Any, amounts: Any) -> Sample:
         given = {"amounts": amounts, "groups": groups, "inputs": self.inputs}
-        return read_sample(rows, self.classes, *self.columns, **given)
+        return read_sample(rows, self.classes, *self.columns, self.covariates, **given)
 
     def checked(self, read: Sample) -> Sample:
         read.check(self.classes)
@@ -299,8 +308,22 @@ class ScoreReader(Reader):
         return order
 
     def on(self, form: Form, problem: Problem) -> tuple[Scores, Callable[[Sample], Array]]:
+        if self.classes and problem.inputs.trial is not None:
+            return self._on_trial(form, problem)
         source, reader, order = self._for(problem)
         return source, partial(_reordered, partial(reader.shares, form), order)
+
+    def _on_trial(self, form: Form, problem: Problem) -> tuple[Scores, Callable[[Sample], Array]]:
+        """A trial has no classes, so the rule's scores are read as further columns of it."""
+        names, inputs = problem.source.names, self.inputs
+        if not (inputs.raw or inputs.scores):
+            raise InputError("rule: to judge it on a trial, it must read its scores by their names")
+        titles = [
+            title and Covariate(names[find_name(title, names, "score column", "rule")])
+            for title in inputs.raw or inputs.scores
+        ]
+        source = problem.scores.with_columns(*self.columns, [title for title in titles if title])
+        return source, partial(_on_covariates, form, self, titles)
 
     def posteriors_on(self, problem: Problem) -> Callable[[Sample], Array]:
         """For the rows that `on` gives: P(class | row), as (rows, classes) in the rule's order."""
@@ -327,7 +350,7 @@ class ScoreReader(Reader):
             for a in features.axes
         )
         reader = replace(self, features=replace(features, axes=tuple(axes)))
-        return source.with_columns(*reader.columns), reader, order
+        return source.with_columns(*reader.columns, reader.covariates), reader, order
 
     def tally(self, form: Form, problem: Problem) -> Array:
         return tally_of(*self.on(form, problem), problem.features)
@@ -356,6 +379,14 @@ def tally_of(source: Scores, shares: Callable[[Sample], Array], features: Featur
 
 def _on_measurements(form: Form, reader: Reader, sample: Sample) -> Array:
     return reader.shares(form, reader.measurements_in(sample))
+
+
+def _on_covariates(form: Form, reader: ScoreReader, titles: list[Any], sample: Sample) -> Array:
+    given = next(sample.covariates[title] for title in titles if title)
+    scores = np.column_stack([sample.covariates[title] if title else 1 - given for title in titles])
+    scored = replace(sample, scores=scores, raw=bool(reader.raw))
+    scored = scored if reader.missing is None else scored.with_unscored()
+    return reader.shares(form, reader.checked(scored))
 
 
 def _reordered(function: Callable[[Sample], Array], classes: list[int], sample: Sample) -> Array:

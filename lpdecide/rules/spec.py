@@ -46,10 +46,11 @@ class RuleSpec:
             for name, quantity in problem.payoff.others.items()
             if all(map(read.issuperset, quantity))
         }
-        payoff, prior = replace(problem.payoff, others=others), problem.stated_prior
+        payoff, prior = replace(problem.payoff, others=others, untried=None), problem.stated_prior
         features, given = problem.features, problem.inputs
         observed = {name: came for name, came in given.observed.items() if name in features.amounts}
-        inputs = replace(given.read_by_rule, observed=observed)
+        trial = given.trial and given.trial.reading(features.amounts)
+        inputs = replace(given.read_by_rule, observed=observed, trial=trial)
         return RuleSpec(
             problem.classes, payoff, features, asked, prior, titles, problem.volume, inputs
         )

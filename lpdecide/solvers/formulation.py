@@ -146,7 +146,7 @@ def _limit(quotient: Quotient, limit: Limit) -> Term:
 
 def gap_term(quotient: Quotient, slope: float = 1.0) -> Gap:
     """The term  slope max - min  over the groups."""
-    if quotient.measure.kind == "ratio" and (quotient.signed or quotient.numerator.min() < 0):
+    if quotient.measure.kind == "ratio" and quotient.may_be_negative:
         raise InputError(f"{printable(quotient.measure)}: it can be negative, so limit its gap")
     totals, size = quotient.fixed_denominators(), quotient.problem.table.size
     table = quotient.numerator.reshape(-1, size)

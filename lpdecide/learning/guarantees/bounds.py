@@ -11,6 +11,8 @@ other rows. Under a stated prior, all of this is conditional on the number of ro
 Where the rows come in clusters, n_i and d_i are a cluster's sums. They are bounded only if the
 clusters' sizes are, so no cluster is taken to have more rows than the largest one seen. W is then
 averaged over a few stakes, which keeps its mean and needs no other rows.
+
+A doubly robust score reaches further than a true value, by the inverse of the least propensity.
 """
 
 from __future__ import annotations
@@ -18,15 +20,16 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from lpdecide.errors import InputError
-from lpdecide.learning.guarantees.clustered import largest_cluster, numbered_clusters
-from lpdecide.learning.sampling import counts_of
+from lpdecide.learning.guarantees.clustered import largest_cluster
+from lpdecide.learning.margins import needs_truth
+from lpdecide.learning.sampling import counts_of, numbered_clusters
 from lpdecide.model.features import Quantity
+from lpdecide.model.inputs import product_range
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, parts_of
@@ -68,7 +71,7 @@ class _Terms(NamedTuple):
 
 class LimitBounds:
     """``is_share`` says that the measure is a share of rows, and ``is_binomial`` that those are
-    also independent.
+    also independent. It ``is_estimated`` if it is counted on doubly robust scores.
     """
 
     def __init__(self, problem: Problem, limit: Limit) -> None:
@@ -85,13 +88,19 @@ class LimitBounds:
         self.weighs_classes = reweighted or self.measure.kind == "balanced_accuracy"
         source = problem.scores
         self.largest_cluster = largest_cluster(source.sample()) if source.clustered else 1.0
-        self.is_binomial = self.is_share and self.largest_cluster == 1
+        self.is_estimated = problem.is_incomplete and needs_truth(problem, limit.measure)
+        self.is_binomial = self.is_share and self.largest_cluster == 1 and not self.is_estimated
         self.heaviest = 1.0 if self.weight is None else self._ends(self.weight)[1]
         self.scale = (problem.volume or 1) if self.quotient.is_total else 1
         self.span = self.range_under(np.eye(len(problem.actions)))
 
     def _ends(self, name: str) -> tuple[float, float]:
         """The bounds that the user stated for a column, which the rows must bear out."""
+        trial, completion = self.problem.inputs.trial, self.problem.scores.completion
+        if trial is not None and name in trial.potential:
+            return product_range(map(self._ends, trial.potential[name].columns))
+        if completion is not None and name in completion.untried.values():
+            return 0.0, 1.0
         column = self.problem.inputs.observed.get(name, name)
         values = self.problem.scores.sample().as_observed().amounts[name]
         if column not in self.problem.inputs.bounds:
@@ -109,9 +118,26 @@ class LimitBounds:
         return low, high
 
     @cached_property
-    def _factor_ends(self) -> dict[tuple[str, ...], list[float]]:
+    def _factor_ends(self) -> dict[tuple[str, ...], tuple[float, float]]:
         used = (factor for factor, table in self.counted.items() if table.any())
-        return {f: [math.prod(ends) for ends in product(*map(self._ends, f))] for f in used}
+        return {factor: product_range(map(self._ends, factor)) for factor in used}
+
+    def _least_propensity(self, tested: Sample) -> float:
+        """As stated in ``bounds``, or else the least that any row shows."""
+        if not self.is_estimated:
+            return 1.0
+        least = float(np.min(np.asarray(tested.propensity)))
+        if self.problem.scores.has_propensity:
+            least = float(np.min(np.asarray(self.problem.scores.sample().propensity)))
+        column, bounds = propensity_column(self.problem), self.problem.inputs.bounds
+        if column is None or column not in bounds:
+            return least
+        if not 0 < bounds[column][0] <= least:
+            raise InputError(
+                f"bounds, column {quoted(column)}: give a least propensity above 0, and no more "
+                f"than the rows' own, which is {least:g}"
+            )
+        return bounds[column][0]
 
     def range_under(self, mixtures: Array) -> Array:
         """The least and the most that the measure can be, if each row gets one of these mixtures.
@@ -140,6 +166,12 @@ class LimitBounds:
         features, sample = self.problem.features, drawn.sample.as_observed()
         action, row = np.nonzero(drawn.taken)
         label = 0 if sample.labels is None else sample.labels[row]
+
+        def entry(table: Array) -> Array:
+            if sample.imputed is None or not self.is_estimated:
+                return table[label, action]
+            return (sample.imputed[row] * table.T[action]).sum(axis=1)
+
         group_of = np.full(features.strata, -1)
         group_of[self.quotient.strata] = self.quotient.group
         stratum = features.stratum(sample)
@@ -148,7 +180,7 @@ class LimitBounds:
 
         def value(quantity: Quantity) -> Array:
             return size * sum(
-                table[label, action] * math.prod(sample.amounts[name][row] for name in factor)
+                entry(table) * math.prod(sample.amounts[name][row] for name in factor)
                 for factor, table in quantity.items()
                 if table.any() or not factor
             )
@@ -188,6 +220,7 @@ class LimitBounds:
             return 2 * ends / (1 + ends) if self.measure.kind == "f1" else ends
         largest = np.ptp(self.span) * self.heaviest * self.given.max() * unit.max(axis=1)
         largest = np.where(largest > 0, largest * self.largest_cluster, 1)
+        largest /= self._least_propensity(tested.sample)
         each = [self._in_group(at, terms) for at in range(groups)]
         if self.largest_cluster > 1:
             cluster = numbered_clusters(tested.sample)
@@ -215,6 +248,11 @@ class LimitBounds:
         return _Terms(*(column[is_member] for column in terms))
 
 
+def propensity_column(problem: Problem) -> str | None:
+    trial = problem.inputs.trial
+    return problem.source.titles.get("propensity") if trial is None else trial.propensity
+
+
 def _by_cluster(terms: _Terms, cluster: Array) -> _Terms:
     """One term for each cluster of a group's rows. ``cluster`` numbers each row's."""
     _, first, same = np.unique(cluster[terms.row], return_index=True, return_inverse=True)
@@ -237,12 +275,19 @@ def _stakes_for_any_spread(count: int, risk: float) -> Array:
 
 
 def _bound(terms: _Terms, stakes: Array, span: Array, risk: float) -> float:
-    """The ratio nearest to the start of the span that the rows rule out; or else its end."""
+    """The ratio nearest to the start of the span that the rows rule out; or else its end.
+
+    Log W is concave in the ratio. So if the end is ruled out too, all between them are.
+    """
+
+    def is_ruled_out(ratio: float) -> bool:
+        logs = np.log1p(-np.outer(stakes, terms.top - ratio * terms.bottom)) @ terms.times
+        return bool(np.logaddexp.reduce(logs) >= math.log(len(stakes) / risk))
+
     possible, ruled_out = span
-    for _ in range(_HALVINGS):
+    for _ in range(_HALVINGS if is_ruled_out(ruled_out) else 0):
         middle = (possible + ruled_out) / 2
-        logs = np.log1p(-np.outer(stakes, terms.top - middle * terms.bottom)) @ terms.times
-        if np.logaddexp.reduce(logs) >= math.log(len(stakes) / risk):
+        if is_ruled_out(middle):
             ruled_out = middle
         else:
             possible = middle

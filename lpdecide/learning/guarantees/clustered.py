@@ -4,21 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpdecide.learning.sampling import counts_of
+from lpdecide.learning.sampling import counts_of, numbered_clusters
 from lpdecide.model.sample import Sample
-from lpdecide.util.arrays import Array
 
 CLUSTER_NOTE = (
     "The tests take each cluster as one observation, and assume that no new cluster has more rows "
     "than the largest one here."
 )
-
-
-def numbered_clusters(sample: Sample) -> Array:
-    """Each row's cluster, numbered from 0. Without clusters, each row is alone."""
-    if sample.clusters is None:
-        return np.arange(len(sample))
-    return np.unique(sample.clusters, return_inverse=True)[1]
 
 
 def largest_cluster(sample: Sample) -> float:

@@ -17,11 +17,12 @@ from lpdecide.errors import InputError, SolverError
 from lpdecide.learning.enough import rows_behind
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees import ranks, thresholds
+from lpdecide.learning.guarantees.bounds import propensity_column
 from lpdecide.learning.guarantees.clustered import CLUSTER_NOTE
 from lpdecide.learning.guarantees.looser_goals import looser_goals
 from lpdecide.learning.guarantees.refits import along_refits
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused
-from lpdecide.learning.margins import cap_of
+from lpdecide.learning.margins import cap_of, needs_truth
 from lpdecide.learning.sampling import (
     MOST_HELD_ROWS,
     counts_of,
@@ -29,8 +30,10 @@ from lpdecide.learning.sampling import (
     on_some_rows,
 )
 from lpdecide.model.goal import Goal
+from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
 from lpdecide.model.ranges import is_ranged
+from lpdecide.model.trial import RANDOMISED
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate
 from lpdecide.util.text import percent, printable
@@ -52,7 +55,19 @@ def guaranteed(whole: Learner, goal: Goal) -> Answer:
         whole.prove_clash(goal)
         raise _refusal(setting, refusal) from None
     assumed = [CLUSTER_NOTE] if problem.scores.clustered and setting.tests else []
+    if problem.scores.has_propensity and any(test.is_estimated for test in setting.tests):
+        assumed += _propensity_note(problem)
     return replace(answer, notes=(*assumed, *answer.notes, *_too_few(problem, goal)))
+
+
+def _propensity_note(problem: Problem) -> list[str]:
+    if (column := propensity_column(problem)) in problem.inputs.bounds:
+        return []
+    name = "the propensity" if column is None else printable(column)
+    return [
+        f"The tests assume that no new row has a smaller propensity than the least one here; "
+        f"bounds on {name} would replace that."
+    ]
 
 
 def _refuse_uncovered(problem: Problem, goal: Goal) -> None:
@@ -72,11 +87,29 @@ def _refuse_uncovered(problem: Problem, goal: Goal) -> None:
                 f"confidence: the guarantee does not cover {printable(limit)} across a "
                 "prior_range; limit rates given one class, or state one prior"
             )
+        if problem.is_incomplete and needs_truth(problem, limit.measure):
+            _require_propensity(problem, limit)
+
+
+def _require_propensity(problem: Problem, limit: Limit) -> None:
+    trial = problem.inputs.trial
+    if problem.scores.has_propensity or (trial is not None and trial.design == RANDOMISED):
+        return
+    cause = "some rows have no label" if trial is None else "the propensities are estimated"
+    raise InputError(
+        f"confidence: {cause}, so {printable(limit)} would rest on a model, which no test can "
+        "guarantee; give the column of known chances as propensity, or use confidence: average"
+    )
 
 
 def _refuse_weighed_clusters(setting: GuaranteeSetting) -> None:
     """Such a bound is conditional on each class's rows, which clusters tie to the scores."""
     for test in setting.tests:
+        if test.weighs_classes and test.is_estimated:
+            raise InputError(
+                f"confidence: where some rows have no label, the guarantee does not cover "
+                f"{printable(test.limit)}, which reweights the classes; limit rates given one class"
+            )
         if test.weighs_classes and test.largest_cluster > 1:
             raise InputError(
                 f"confidence: with clusters, the guarantee does not cover {printable(test.limit)}, "
@@ -89,6 +122,7 @@ def _attempt(setting: GuaranteeSetting) -> Answer:
     whole, goal = setting.whole, setting.goal
     # Thresholds and ranks are among rows that all have a score.
     may_threshold = whole.has_thresholds(goal) and whole.problem.inputs.missing is None
+    may_threshold = may_threshold and not whole.problem.is_incomplete
     try:
         if may_threshold and (kind := thresholds.kind_for(setting)) is not None:
             return thresholds.along(setting, kind)

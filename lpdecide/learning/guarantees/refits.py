@@ -62,7 +62,8 @@ def along_refits(setting: GuaranteeSetting) -> Answer:
     first, rest = setting.split(_SHAPING_SHARE)
     learner, tests, limits = setting.learner(first), setting.tests, setting.goal.limits
     fewer = np.sqrt(counts_of(first).sum() / counts_of(rest).sum())
-    margins = tightenings(setting.risk, fewer)
+    margins, tested_rows = tightenings(setting.risk, fewer), rest
+    first, rest = (setting.for_test(rows, learner.problem) for rows in (first, rest))
 
     def slacks(answer: Answer, test: LimitBounds) -> tuple[float, float]:
         """The room that the shaping rows leave under a limit, and that its test would need."""
@@ -116,13 +117,13 @@ def along_refits(setting: GuaranteeSetting) -> Answer:
 
     method = "ever bolder rules, tested on rows that did not shape them"
     if passed := [at for at in walk(passes, _FITS, [start], setting.risk) if at in tried]:
-        return setting.best(setting.answer(tried[at][0].rule, rest, method) for at in passed)
+        return setting.best(setting.answer(tried[at][0].rule, tested_rows, method) for at in passed)
     safest, ends = tried[start]
     if safest.relaxed or (mixture := _mixture_for(setting, learner, safest, first, fewer)) is None:
         raise _furthest(tests, ends)
     model = learner.model(setting.goal)
-    diluted = setting.diluted(model, safest.rule, ends, mixture, rest)
-    return setting.best([diluted, *setting.constants(model, rest)])
+    diluted = setting.diluted(model, safest.rule, ends, mixture, tested_rows)
+    return setting.best([diluted, *setting.constants(model, tested_rows)])
 
 
 def _mixture_for(

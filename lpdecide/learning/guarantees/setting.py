@@ -10,15 +10,16 @@ import numpy as np
 from lpdecide.learning.candidates import MixableFamily
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.bounds import LimitBounds
-from lpdecide.learning.guarantees.clustered import numbered_clusters
 from lpdecide.learning.margins import cap_of, needs_truth
 from lpdecide.learning.sampling import (
     counts_of,
     generator_of,
     in_order,
+    numbered_clusters,
     on_rows,
     part_of,
 )
+from lpdecide.learning.trials.untried import NEVER_UNTRIED
 from lpdecide.lp.backends import minimiser
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import AVERAGE, Goal
@@ -76,6 +77,8 @@ class GuaranteeSetting:
         limit = test.limit
         if limit.measure.is_rate and not limit.measure.is_parity and cap_of(limit) == 0:
             return not needs_truth(self.problem, limit.measure)  # The model bans it.
+        if limit == NEVER_UNTRIED:
+            return True
         return test.holds(np.repeat(test.span[:, None], len(test.quotient.names), axis=1))
 
     def split(self, share: float) -> tuple[Sample, Sample]:
@@ -89,6 +92,12 @@ class GuaranteeSetting:
         if (shaping == 1).all() or not shaping.any():
             raise Refused(self.goal.limits[0])
         return part_of(self.sample, shaping), part_of(self.sample, 1 - shaping)
+
+    def for_test(self, rows: Sample, shaping: Problem) -> Sample:
+        """The rows as a test must count them."""
+        completion = self.problem.scores.completion
+        is_needed = any(test.is_estimated for test in self.tests)
+        return completion.for_test(rows, shaping) if completion and is_needed else rows
 
     def learner(self, rows: Sample) -> Learner:
         return self.whole.on(on_rows(self.problem, rows))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -11,13 +12,16 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
-from lpdecide.model.sample import Coded, is_empty
+from lpdecide.model.sample import GAP, Coded, Covariate, says_unknown
 from lpdecide.util.arrays import Array, spaced
 from lpdecide.util.parallel import is_dask
 from lpdecide.util.tables import rounding_allowance
 
 # The first look is at the top rows. They may be sorted, so a doubt is settled on an even sample.
 TOP_ROWS, SAMPLED_ROWS = 1_000, 5_000
+# A column with more distinct numbers than this is one of numbers, and any text in it is a slip.
+_MOST_CODES = 20
+_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*%?")
 
 
 class Preview(ABC):
@@ -46,7 +50,11 @@ class Preview(ABC):
 
     @abstractmethod
     def read_names(self, title: Any) -> Coded:
-        """Raises InputError if a cell is empty."""
+        """With `GAP` for an empty cell."""
+
+    @abstractmethod
+    def type_of(self, title: Any) -> str:
+        """The name of the type that the column is stored as."""
 
     @abstractmethod
     def distinct(self, title: Any, enough: int | None = None) -> list[Any]:
@@ -64,6 +72,28 @@ class Preview(ABC):
         return self._numbers[title]
 
     def names(self, title: Any) -> Coded | None:
+        """None if a cell is empty."""
+        column = self._names_and_gaps(title)
+        return None if column is None or GAP in column.names else column
+
+    def labels(self, title: Any) -> tuple[Coded, Array] | None:
+        """The column without the rows whose class is not known, and the positions of the others."""
+        column = self._names_and_gaps(title)
+        return None if column is None else column.filled(says_unknown)
+
+    def covariates(self, titles: Sequence[Any]) -> tuple[Covariate, ...]:
+        return tuple(Covariate(title, self._is_category(title)) for title in titles)
+
+    def _is_category(self, title: Any) -> bool:
+        if self.type_of(title).lower().startswith(("bool", "categor", "enum")):
+            return True
+        if self.numbers(title) is not None:
+            return False
+        names = (self._names_and_gaps(title) or Coded((), np.empty(0))).names
+        numbers = sum(bool(_NUMBER.fullmatch(str(name))) for name in names)
+        return numbers <= max(_MOST_CODES, len(names) / 2)
+
+    def _names_and_gaps(self, title: Any) -> Coded | None:
         if title not in self._names:
             self._names[title] = None
             with suppress(InputError, TypeError):
@@ -120,16 +150,20 @@ class FramePreview(Preview):
         return values
 
     def read_names(self, title: Any) -> Coded:
-        return Coded.of(self._cells(title), str(title))
+        return Coded.of(self._cells(title), str(title), gaps=True)
+
+    def type_of(self, title: Any) -> str:
+        cells = self._column(title)
+        if str(getattr(cells, "dtype", "object")) != "object":
+            return str(cells.dtype)
+        return type(next(iter(self._cells(title)), None)).__name__
 
     def distinct(self, title: Any, enough: int | None = None) -> list[Any]:
-        column = self._column(title)
-        with suppress(InputError):
-            return list(Coded.of(column, "labels").names)
-        filled = [
-            name for name in np.asarray(column, object) if np.ndim(name) or not is_empty(name)
-        ]
-        return list(Coded.of(filled, "labels").names)
+        names = Coded.of(self._column(title), "labels", gaps=True).names
+        if GAP not in names:
+            return list(names)
+        # A gap turns a column of whole numbers into one of floats.
+        return [int(x) if isinstance(x, float) and x.is_integer() else x for x in names[:-1]]
 
     def sampled(self) -> Preview:
         return FramePreview(self._table, self.titles, self._beside, is_sampled=True)

@@ -19,6 +19,7 @@ from lpdecide.model.columns.preview import Preview
 from lpdecide.model.columns.request import Request
 from lpdecide.model.columns.support import Scoring, best_offer, is_predicted, likely_truth
 from lpdecide.model.inputs import Inputs
+from lpdecide.model.sample import says_unknown
 from lpdecide.util.tables import MAX_CLASSES, Names, names_of
 from lpdecide.util.text import find_name, listing, match_name, match_names, quoted
 
@@ -59,6 +60,8 @@ def _reading(preview: Preview, request: Request) -> Reading:
     # Score columns name their own classes, but for the one that two classes may leave out.
     enough = None if request.raw or request.predicted is not None else 2
     labels = [] if request.label is None else preview.distinct(request.label, enough)
+    if not preview.is_typed:
+        labels = [label for label in labels if _is_class(label, request)]
     seen = list(dict.fromkeys(request.decoded(labels)))
     found: ScoreColumns = {}
     if request.raw:
@@ -86,6 +89,12 @@ def _reading(preview: Preview, request: Request) -> Reading:
     return Reading(
         classes, Inputs(tuple(request.raw), scores=scores, predicted=certain, codes=request.codes)
     )
+
+
+def _is_class(label: Any, request: Request) -> bool:
+    """In a file, a label such as NA stands for none, unless the user names it."""
+    named = [*(request.classes or ()), *request.stated, *request.codes]
+    return not says_unknown(label) or match_name(label, named) is not None
 
 
 def classes_of_labels(seen: Sequence[Any], stated: Sequence[Any]) -> list[Any]:
@@ -197,14 +206,14 @@ def _doubt_the_truth(
         if (truth := likely_truth(preview, free, request, scoring)) is not None:
             raise Doubt(f"no column is called label, but {quoted(truth)} could be the true class")
         return
-    column = preview.names(request.label)
+    column, rows = preview.labels(request.label) or (None, None)
     order = scoring.names if len(found) > 1 else (classes[titles.index(None)], *found)
     positions = [None] if column is None else match_names(request.decoded(column.names), order)
-    if column is None or None in positions:
+    if not column or None in positions:
         return
-    labels = column.recoded(positions)
-    if is_predicted(scoring.scores, labels, close_calls_only=True) or (
-        is_predicted(scoring.scores, labels, close_calls_only=False)
+    labels, scores = column.recoded(positions), scoring.scores[rows]
+    if is_predicted(scores, labels, close_calls_only=True) or (
+        is_predicted(scores, labels, close_calls_only=False)
         and likely_truth(preview, free, request, scoring) is not None
     ):
         raise Doubt(

@@ -213,9 +213,10 @@ def _labelled(preview: Preview, titles: Sequence[Any], scoring: Scoring) -> Iter
     free.sort(key=lambda title: not names.says_truth(title))
     pairings = (_paired(preview, scoring, title) for title in free[:_MOST_TRIED])
     for pairing in filter(None, pairings):
-        column = preview.names(pairing.label)
-        assert column is not None
-        if is_predicted(scoring.scores, column.among(pairing.labels, "", str), True):
+        labelled = preview.labels(pairing.label)
+        assert labelled is not None
+        column, rows = labelled
+        if is_predicted(scoring.scores[rows], column.among(pairing.labels, "", str), True):
             continue
         is_alike = None not in scoring.names and not any(map(names.is_integer, scoring.names))
         is_alike = is_alike and _covers(scoring.names, column.names)
@@ -234,10 +235,11 @@ def is_predicted(scores: Array, labels: Array, close_calls_only: bool) -> bool:
 def _paired(preview: Preview, scoring: Scoring, title: Any) -> _Pairing | None:
     from scipy.optimize import linear_sum_assignment
 
-    column = _class_column(preview, title, fewest=1)
-    if column is None or len(column.names) > len(scoring.names):
+    labelled = None if preview.has_fractions(title) else preview.labels(title)
+    if labelled is None or not 1 <= len(labelled[0].names) <= len(scoring.names):
         return None
-    areas = evidence.areas(scoring.scores, column.index, len(column.names))
+    column, known = labelled
+    areas = evidence.areas(scoring.scores[known], column.index, len(column.names))
     # A name outweighs any area, unless the names are numbers that may start from another base.
     by_name = match_names(column.names, scoring.names)
     worth = areas.copy()

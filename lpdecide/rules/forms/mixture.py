@@ -24,9 +24,11 @@ from lpdecide.rules.lowering import choice
 from lpdecide.rules.lowering import expression as ex
 from lpdecide.rules.lowering.least_cost import LoweredArgmin
 from lpdecide.rules.lowering.row import ScoreRow
+from lpdecide.rules.outcome_model import OutcomeModel
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.rules.stored import Fields
+from lpdecide.rules.trial_reader import TrialReader
 from lpdecide.rules.undrawn import Sides, Tie
 from lpdecide.rules.view import RuleView
 from lpdecide.util import notebook
@@ -189,11 +191,16 @@ class Mixture(Form):
 
 def _loaded_reader(spec: RuleSpec, fields: Fields) -> ScoreReader:
     """Raw scores and blind groups cannot do without a calibration."""
-    if "calibration" not in fields and not (spec.inputs.raw or spec.features.blind.axes):
-        return ScoreReader.of(spec)
-    scores = len(spec.inputs.raw) or spec.features.classes
-    model = Calibration.stored(fields["calibration"], spec.features, scores)
-    return ScoreReader.of(spec, calibration=model)
+    calibration = None
+    if "calibration" in fields or spec.inputs.raw or spec.features.blind.axes:
+        scores = len(spec.inputs.raw) or spec.features.classes
+        calibration = Calibration.stored(fields["calibration"], spec.features, scores)
+    if spec.inputs.trial is None:
+        return ScoreReader.of(spec, calibration=calibration)
+    model = OutcomeModel.stored(fields["outcome_model"], len(spec.actions))
+    if set(model.names) != set(spec.inputs.trial.potential):
+        raise ValueError("the outcome model does not predict the trial's potential outcomes")
+    return TrialReader.of(spec, calibration=calibration, model=model)
 
 
 def _written_component(spec: RuleSpec, component: Component) -> Fields:

@@ -10,6 +10,7 @@ from typing import Any
 
 from lpdecide import tolerances as tol
 from lpdecide.rules.calibration import Calibration, Input, Logits, from_scores
+from lpdecide.rules.lowering import covariates
 from lpdecide.rules.lowering import expression as ex
 from lpdecide.rules.lowering.definitions import Definitions
 from lpdecide.rules.lowering.expression import (
@@ -111,7 +112,8 @@ class ScoreRow(LoweredRow):
     def _checks(self) -> list[Expression]:
         amounts = [IsNumber(column) for column in self.reader.columns[0]]
         groups = [ex.op("known", position) for position in self._positions]
-        return [*self._score_checks(), *amounts, *groups]
+        others = covariates.checks(self.reader.covariates)
+        return [*self._score_checks(), *amounts, *groups, *others]
 
     def _score_checks(self) -> list[Expression]:
         columns = self._score_columns
@@ -244,11 +246,7 @@ class ScoreRow(LoweredRow):
         for at, weights in enumerate(logits.weights.T):
             effects = self._by_group([table[:, at] for table in logits.effects], hidden)
             sums.append(define(ex.added([ex.linear(weights, design), *effects])))
-        top = define(ex.greatest(*sums))
-        exponents = [ex.greatest(ex.op("-", logit, top), _LEAST_EXPONENT) for logit in sums]
-        odds = [define(ex.op("exp", exponent)) for exponent in exponents]
-        total = define(ex.added(odds))
-        return [ex.op("/", part, total) for part in odds]
+        return softmax_of(sums, self.definitions)
 
     def _by_group(self, tables: Sequence[Array], hidden: Sequence[int]) -> list[Value]:
         """The row's entry in each axis's table."""
@@ -258,6 +256,14 @@ class ScoreRow(LoweredRow):
             *(ex.picked(position, table.tolist()) for position, table in seen),
             *(table[place] for place, table in unseen),
         ]
+
+
+def softmax_of(logits: Sequence[Expression], definitions: Definitions) -> list[Expression]:
+    top = definitions.define(ex.greatest(*logits))
+    exponents = [ex.greatest(ex.op("-", logit, top), _LEAST_EXPONENT) for logit in logits]
+    odds = [definitions.define(ex.op("exp", exponent)) for exponent in exponents]
+    total = definitions.define(ex.added(odds))
+    return [ex.op("/", part, total) for part in odds]
 
 
 def _log(value: Expression, floor: float) -> Expression:

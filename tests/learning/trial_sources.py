@@ -1,0 +1,118 @@
+"""Simulated trials and logs, with every action's true mean outcome on every row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, softmax
+
+import lpdecide as lpd
+
+ARMS = ("none", "mail", "call")
+COSTS = {"none": 0, "mail": 0.3, "call": 0.5}
+
+
+class Setting(NamedTuple):
+    """``effects`` is none, additive, sparse or bent. ``logging`` is randomised, confounded, hidden
+    or partial: steered by the features, also by a column that is no feature, or with no calls
+    where x0 is high.
+    """
+
+    rows: int = 2_000
+    arms: int = 2
+    effects: str = "additive"
+    logging: str = "randomised"
+    features: int = 5
+    cluster: int = 1
+    heavy: bool = False
+    propensity: str = "chance"
+
+    def __str__(self):
+        parts = [f"{self.rows:,} rows, {self.arms} arms, {self.effects} effects, {self.logging}"]
+        parts += ["estimated"] * (self.propensity == "estimate")
+        parts += [f"clusters of {self.cluster}"] * (self.cluster > 1) + ["heavy tails"] * self.heavy
+        return ", ".join(parts)
+
+    @property
+    def actions(self):
+        return ARMS[: self.arms]
+
+    @property
+    def names(self):
+        return [f"x{at}" for at in range(self.features)]
+
+    def means(self, rows):
+        """The mean spend and the chance of a complaint under each action: (rows, arms) each."""
+        x = np.column_stack([rows[name] for name in self.names])
+        slopes = np.cos(np.outer(np.arange(1, self.features + 1), [1.0, 2.3])) / self.features**0.5
+        lifts = {
+            "none": np.zeros((len(x), 2)),
+            "additive": 0.5 * x @ slopes,
+            "sparse": 0.4 * x[:, :2],
+            "bent": 0.5 * np.column_stack([np.abs(x[:, 0]) - 0.8, np.maximum(x[:, 1], 0) - 0.4]),
+        }[self.effects] + [0.4, 0.55]
+        base = 2 + x[:, 0] - 0.5 * x[:, -1] + rows["mood"]
+        spend = base[:, None] + np.column_stack([np.zeros(len(x)), lifts])
+        complaint = expit(x[:, [1]] - 3 + [0, 1.5, 2])
+        return spend[:, : self.arms], complaint[:, : self.arms]
+
+    def chances(self, rows):
+        pull = (
+            0 * rows["x0"] if self.logging == "randomised" else 0.6 * rows["x0"] - 0.4 * rows["x1"]
+        )
+        pull = pull + rows["mood"] * (self.logging == "hidden")
+        chances = softmax(np.outer(pull, [0, 1, -1][: self.arms]), axis=1)
+        if self.logging == "partial":
+            chances[rows["x0"] > 0.8, -1] = 0
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def sample(self, random, count=None):
+        """A cluster shares its action, its mood and part of its features and its noise."""
+        count = count or self.rows
+        unit = np.arange(count) // self.cluster
+
+        def shared(*shape):
+            return random.normal(size=(unit[-1] + 1, *shape))[unit]
+
+        x = (shared(self.features) + random.normal(size=(count, self.features))) / 2**0.5
+        rows = dict(zip(self.names, x.T.copy(), strict=True)) | {
+            "mood": 0.7 * shared(),
+            "unit": unit,
+        }
+        chances, (spend, complaint) = self.chances(rows), self.means(rows)
+        draws = random.random(unit[-1] + 1)[unit]
+        arm = (chances.cumsum(axis=1)[:, :-1] < draws[:, None]).sum(axis=1)
+        noise = random.normal(size=count)
+        if self.heavy:
+            noise = (np.exp(1.5 * noise) - np.exp(1.5**2 / 2)) / 4
+        every = np.arange(count)
+        return rows | {
+            "arm": np.array(ARMS)[arm],
+            "chance": chances[every, arm],
+            "spend": spend[every, arm] + noise,
+            "complaint": 1.0 * (random.random(count) < complaint[every, arm]),
+        }
+
+    def problem(self, rows, **more):
+        keywords = {
+            "taken": "arm",
+            "propensity": "randomised" if self.logging == "randomised" else self.propensity,
+            "outcomes": ["spend", "complaint"],
+            "features": self.names,
+            "cluster": "unit" if self.cluster > 1 else None,
+            "gain": {name: f"spend - {COSTS[name]}" for name in self.actions},
+            "quantities": {
+                "cost": {name: COSTS[name] for name in self.actions},
+                "complaints": dict.fromkeys(self.actions, "complaint"),
+            },
+        }
+        return lpd.Problem.from_values(rows, **keywords | more)
+
+    def truth(self, shares, rows):
+        """The mean gain, cost and complaints of a rule that gives the rows these shares."""
+        spend, complaint = self.means(rows)
+        costs = np.array([COSTS[name] for name in self.actions])
+        return {
+            "gain": (shares * (spend - rows["mood"][:, None] - costs)).sum(axis=1).mean(),
+            "cost": (shares @ costs).mean(),
+            "complaints": (shares * complaint).sum(axis=1).mean(),
+        }
