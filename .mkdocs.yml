@@ -36,6 +36,8 @@ nav:
       - how-to/inspection.md
       - how-to/unknown-prior.md
       - how-to/offers.md
+      - how-to/trial.md
+      - how-to/partly-labelled.md
       - how-to/routing.md
       - how-to/parity.md
       - how-to/audit.md
@@ -47,6 +49,7 @@ nav:
       - densities.md
       - classifiers.md
       - new-rows.md
+      - trials.md
       - theory.md
       - performance.md
       - comparison.md

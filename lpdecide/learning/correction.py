@@ -75,7 +75,7 @@ class CorrectedRules(Family):
             constant = self.constants.best(goal, _with_enough_rows(program, margins), None)
             # Where no limit binds, a model's rule is its best of all, and loses only by chance.
             may_win = tries_thresholds or any(_may_bind(goal, answer) for answer in found)
-            if may_win and all(_is_better(program, constant, answer) for answer in found):
+            if may_win and all(self._wins(goal, program, constant, answer) for answer in found):
                 found.append(constant)
         if not tries_thresholds and self._may_cross_again(goal, margins, found[0]):
             margins, tries_thresholds = margins.for_last_crossing(found[0].rule.priced[0]), True
@@ -85,6 +85,16 @@ class CorrectedRules(Family):
         if not found:
             raise trouble
         return least(program, found)
+
+    def _wins(self, goal: Goal, program: Program, constant: Answer, answer: Answer) -> bool:
+        """A trial's scores are far noisier than its model, so there the model must agree."""
+        is_better = _is_better(program, constant.tally, answer.tally)
+        if self.problem.inputs.trial is None or goal.confidence == FITTED:
+            return is_better
+        assert isinstance(answer, Candidate)
+        is_taken = constant.tally.any(axis=(0, 1))
+        in_model = answer.expected.sum(axis=2, keepdims=True) * is_taken
+        return is_better and _is_better(program, in_model, answer.expected)
 
     def _may_cross_again(self, goal: Goal, margins: Margins, answer: Answer) -> bool:
         """Whether one threshold is held by one precision, on equal rows that each matter."""
@@ -101,9 +111,9 @@ def _may_bind(goal: Goal, answer: Answer) -> bool:
     return answer.prices.count(0) < len(goal.limits)
 
 
-def _is_better(program: Program, answer: Answer, other: Answer) -> bool:
+def _is_better(program: Program, tally: Array, other: Array) -> bool:
     """By more than rounding, so that a model's rule keeps its prices where it is constant."""
-    value, other_value = (float(program.value(program.activity(x.tally))) for x in (answer, other))
+    value, other_value = (float(program.value(program.activity(x))) for x in (tally, other))
     return value < other_value - tol.LIMIT * abs(other_value)
 
 

@@ -6,6 +6,11 @@ With r the rule itself, r_k the one that the other folds give, and T a tally,
 
 Plain cross-validation would describe rules fitted to fewer rows. This describes r, less its
 optimism.
+
+A rule that follows the rows' noise makes the folds' errors go together, so the estimate varies more
+than a fixed rule's count. The excess is at most the variance that the rule's changes from sample
+to sample give the count. A fold's rule is half a standard error from r, and two independent rules
+are root 2 apart; rows change sides in proportion, and a variance is half a mean squared difference.
 """
 
 from __future__ import annotations
@@ -25,15 +30,18 @@ from lpdecide.learning.sampling import (
     fold_shares,
     in_order,
     is_too_large,
+    numbered_clusters,
     on_rows,
     on_some_rows,
     part_of,
+    weights_of,
 )
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.results.evaluation import Evaluation, evaluated
+from lpdecide.results.intervals import influence
 from lpdecide.rules.rule import Rule
 from lpdecide.solvers.answer import Answer
 from lpdecide.util.arrays import Array
@@ -55,7 +63,8 @@ def on_new_rows(
         return None
     if goal.guarantee:  # It rests on a small part of very many rows.
         return evaluated(rule, problem, goal)
-    changes = _changes(problem, rule, refit)
+    table = influence(problem, goal, answer.tally) if problem.inputs.trial else None
+    changes, squares = _changes(problem, rule, refit, table)
     if not changes:
         return None
     if len(changes) < FOLDS:
@@ -67,13 +76,18 @@ def on_new_rows(
     fitted = evaluated(rule, problem, goal)
     tally = _possible(problem, fitted.tally + FOLDS * np.mean(changes, axis=0))
     counted = problem.counted_as(problem.mass)
-    return Evaluation(counted, goal, rule, tally, fitted.moments, gaps=answer.gaps)
+    figures = Evaluation(counted, goal, rule, tally, fitted.moments, gaps=answer.gaps)
+    return replace(figures, instability=np.sqrt(2) * squares / len(changes))
 
 
-def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> list[Array]:
-    """Each fold's part of the optimism, for the folds that give a rule.
+def _changes(
+    problem: Problem, rule: Rule, refit: Callable[[Problem], Rule], table: Array | None
+) -> tuple[list[Array], float]:
+    """Each fold's part of the optimism, for the folds that give a rule; and the sum of the squares
+    by which their rules change the rows' influence ``table``.
 
-    Counted in rows, the optimism hardly depends on their number, so a sample of many will do.
+    Counted in rows, the optimism hardly depends on their number, so a sample of many will do. The
+    rows that change sides grow as its root.
     """
     features, source = problem.features, problem.scores
     counts = source.counts(features)
@@ -83,15 +97,28 @@ def _changes(problem: Problem, rule: Rule, refit: Callable[[Problem], Rule]) -> 
         try:
             rule = refit(problem)
         except (NoRule, LpdecideError):
-            return []
+            return [], 0.0
     sample = in_order(problem, problem.scores.sample())
     truth, fitted, changes = features.truth(sample), rule.shares(sample), []
+    squares = 0.0
     for number, fold in enumerate(fold_shares(problem, sample), 1):
         doing(f"cross-validating, fold {number} of {FOLDS}")
         with suppress(NoRule, LpdecideError):
             other = refit(on_rows(problem, part_of(sample, 1 - fold))).shares(sample)
             changes.append(truth.tally((other - fitted) * (fold - 1 / FOLDS), features.strata))
-    return changes
+            if table is not None:
+                squares += _squared_sums(
+                    sample, (truth.costs(table) * (other - fitted)).sum(axis=0)
+                )
+    return changes, squares * np.sqrt(source.rows / problem.source.rows)
+
+
+def _squared_sums(sample: Sample, values: Array) -> float:
+    """Of the weighted values, over the independent rows or clusters."""
+    weighted = values * weights_of(sample)
+    if sample.clusters is None:
+        return float(weighted**2 @ (1 / counts_of(sample)))
+    return float((np.bincount(numbered_clusters(sample), weighted) ** 2).sum())
 
 
 def on_tested_rows(tested: Sample, problem: Problem) -> Problem:

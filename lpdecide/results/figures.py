@@ -71,6 +71,7 @@ class Figures(ReadOnly):
     """The numbers of an `Evaluation`, each derived from the rule's tally when first read.
 
     Those that take more passes over the rows are given only ``in_full``, and so not for a baseline.
+    ``instability`` is what cross-validating a trial's rule adds to the variance of a saving.
     """
 
     problem: Problem
@@ -82,6 +83,7 @@ class Figures(ReadOnly):
     drift: Drift | None = None
     gaps: tuple[ExpectedGap, ...] = ()
     in_full: bool = False
+    instability: float = 0.0
 
     def basis(self, measure: Measure | None) -> Basis | None:
         """Where a figure comes from, if it needs labels and the rows have none."""

@@ -94,7 +94,7 @@ def savings(
             rows, tallies = tested, _total(tested, partial(_tallies, tested.features, judged))
             on_tested = (objective_value(rows, goal, tally) for tally in tallies[1:])
             values = [old if x is None else x for old, x in zip(values, on_tested, strict=True)]
-        paired = _paired(rows, goal, judged, tallies)
+        paired = _paired(rows, goal, judged, tallies, new.instability)
     found = zip(rivals, values, paired, strict=True)
     return [_saving(fitted, new, *each) for each in found]
 
@@ -128,7 +128,11 @@ def _tallies(features: Features, judged: Sequence[_Judged], sample: Sample) -> t
 
 
 def _paired(
-    problem: Problem, goal: Goal, judged: Sequence[_Judged], tallies: Sequence[Array]
+    problem: Problem,
+    goal: Goal,
+    judged: Sequence[_Judged],
+    tallies: Sequence[Array],
+    instability: float,
 ) -> Sequence[Array | None]:
     """The margins of the first rule's difference from each of the others."""
     tables = [influence(problem, goal, tally) for tally in tallies]
@@ -146,7 +150,7 @@ def _paired(
     errors = model_errors(problem.scores, lambda sample: differences(sample).sum(axis=1))
     if errors is not None:
         variance = with_model_error(variance, (errors**2).sum(axis=0))
-    return list(margins(variance, np.array([reach, reach]), TAIL).T)
+    return list(margins(variance + instability, np.array([reach, reach]), TAIL).T)
 
 
 def _differences(features: Features, judged: Sequence[_Judged], sample: Sample) -> Array:

@@ -17,7 +17,7 @@ from tests.benchmarks.grid import mean_and_error
 from tests.benchmarks.measure import heading, row
 from tests.learning.trial_sources import COSTS, Setting
 
-BUDGET, COMPLAINTS, NEW_ROWS = 0.1, 0.1, 50_000
+BUDGET, COMPLAINTS, NEW_ROWS = 0.1, 0.1, 20_000
 SETTINGS = [
     Setting(500),
     Setting(2_000, 3),
@@ -77,17 +77,15 @@ def one_sample(setting, random):
         (truth["gain"] - at_random, untargeted.saving.interval),
         (both["complaints"], limited.held_out.limits[1].interval),
     ]
+    rivals = peers(setting, rows, new).items() if setting.effects != "none" else ()
     return {
         "bias": estimate.value - truth["gain"],
-        "covered": np.mean([low <= true <= high for true, (low, high) in pairs]),
+        "covered": [low <= true <= high for true, (low, high) in pairs],
         "claimed": untargeted.is_beaten,
         "cost": truth["cost"],
         "complaints": both["complaints"],
         "targeting": truth["gain"] - at_random,
-        **{
-            name: truth["gain"] - setting.truth(theirs, new)["gain"]
-            for name, theirs in peers(setting, rows, new).items()
-        },
+        **{name: truth["gain"] - setting.truth(theirs, new)["gain"] for name, theirs in rivals},
     }
 
 
@@ -104,16 +102,29 @@ def measured(setting, samples, seed):
             continue
         for name, value in figures.items():
             found[name].append(value)
+    covered = ", ".join(f"{share:.0%}" for share in np.mean(found.pop("covered"), axis=0))
     shown = {name: "{:+.4f} ± {:.4f}".format(*mean_and_error(found[name])) for name in found}
-    shares = [f"{np.mean(found[name]):.1%}" for name in ("covered", "claimed")]
+    shares = covered, f"{np.mean(found['claimed']):.1%}"
     names = "cost", "complaints", "targeting", "regression", "DRLearner"
-    return [setting, shown["bias"], *shares, *(shown[name] for name in names), refused or ""]
+    return [
+        setting,
+        shown["bias"],
+        *shares,
+        *(shown.get(name, "") for name in names),
+        refused or "",
+    ]
 
 
 def main(samples=60, seed=0, *words):
     chosen = [setting for setting in SETTINGS if all(word in str(setting) for word in words)]
     heading(
-        *("Setting", "Reported less true", "Covered", "Claims a gain", f"Cost, of {BUDGET}"),
+        *(
+            "Setting",
+            "Reported less true",
+            "Covered: value, targeting, complaints",
+            "Claims a gain",
+            f"Cost, of {BUDGET}",
+        ),
         *(f"Complaints, of {COMPLAINTS}", "True gain from targeting", "Over a regression"),
         *("Over DRLearner", "Refused"),
     )

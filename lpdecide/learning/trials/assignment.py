@@ -7,7 +7,7 @@ regression then turns that order into chances, which keeps a poor fit from givin
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from lpdecide.learning.curves import round_between
-from lpdecide.learning.empirical_bayes import TermSet, fit_by_evidence
+from lpdecide.learning.empirical_bayes import TermSet, fit_by_evidence, plain_fit
 from lpdecide.learning.logistic import Regression
 from lpdecide.learning.sampling import effective_weights
 from lpdecide.model.sample import Sample
@@ -50,25 +50,21 @@ class Assignment:
     def of(trial: Trial, parts: tuple[Terms, ...], sample: Sample) -> Assignment:
         assert sample.taken is not None
         weight, actions = effective_weights(sample), len(trial.actions)
-        logits = _logits(parts, sample, weight, actions)
         least = least_chance(np.bincount(sample.taken, weight, actions) / weight.sum())
-        edges = tuple(_edges(parts, sample, weight, least))
-        inside = ~Overlap({}, edges, np.zeros(actions)).barred(sample)
-        steps, floors = [], np.zeros(actions)
-        for at, (chances, rows) in enumerate(zip(softmax(logits(sample)), inside, strict=True)):
-            # Rows with equal features may differ in their last digits.
-            ranked = _Ranked.of(
-                chances[rows].astype(np.float32), sample.taken[rows], weight[rows], actions
-            )
+        by_edges = Overlap({}, tuple(_edges(parts, sample, weight, least)), np.zeros(actions))
+        models = _logits(parts, sample, weight, actions)
+        # A log that a score steered has a straight border, which bends would blur.
+        each = (_with_floors(by_edges, logits, sample, weight, least) for logits in models)
+        overlap = max(each, key=lambda found: found.barred(sample).sum())
+        steps = []
+        for at, ranked in enumerate(_by_chance(models[-1], overlap, sample, weight)):
             first, levels = ranked.steps(at)
-            starts = np.array([0, *map(ranked.midway, first[1:])])
-            steps.append((starts, np.maximum(levels, least[at])))
-            if rare := ranked.rare_values(at, least[at]):
-                floors[at] = ranked.midway(rare)
-        barred = sorted({edge.action for edge in edges} | set(np.flatnonzero(floors).tolist()))
+            steps.append((np.array([0, *map(ranked.midway, first[1:])]), levels.clip(least[at])))
+        barred = np.flatnonzero(overlap.barred(sample).any(axis=1)).tolist()
         names = {at: f"untried[{trial.actions[at]}]" for at in barred}
-        overlap = Overlap(names, edges, floors, logits if floors.any() else None)
-        return Assignment(logits, tuple(steps), overlap if names else None)
+        return Assignment(
+            models[-1], tuple(steps), replace(overlap, names=names) if names else None
+        )
 
     def chances(self, sample: Sample) -> Array:
         """Each row's, of the action that it got."""
@@ -79,15 +75,44 @@ class Assignment:
         return found
 
 
-def _logits(parts: tuple[Terms, ...], sample: Sample, weight: Array, actions: int) -> AdditiveModel:
-    """The straight terms are not shrunk, since what is left of a confounder stays in the value."""
+def _logits(
+    parts: tuple[Terms, ...], sample: Sample, weight: Array, actions: int
+) -> list[AdditiveModel]:
+    """The model of straight terms, and then the one with bends if the rows call for any.
+
+    Straight terms are not shrunk, since what is left of a confounder stays in the value.
+    """
     assert sample.taken is not None
     terms, places = terms_of(parts, sample), places_of(parts)
     none = np.zeros((len(terms), actions))
     regression = Regression(terms, np.zeros(len(terms), bool), none, none, (), sample.taken)
     straight = np.concatenate([[0], *(lines for lines, _ in places)])
     optional = [TermSet(bends, straight) for _, bends in places if len(bends)]
-    return AdditiveModel.of(parts, fit_by_evidence(regression, weight, straight, optional).weights)
+    fits = [fit_by_evidence(regression, weight, straight, optional)]
+    if np.isfinite(fits[0].precisions.terms).sum() > len(straight):
+        fits.insert(0, plain_fit(regression, weight, straight).at)
+    return [AdditiveModel.of(parts, fit.weights) for fit in fits]
+
+
+def _by_chance(
+    logits: AdditiveModel, overlap: Overlap, sample: Sample, weight: Array
+) -> Iterator[_Ranked]:
+    """For each action, the rows on which it is not barred, in the order of its modelled chance."""
+    assert sample.taken is not None
+    # Rows with equal features may differ in their last digits.
+    modelled = softmax(logits(sample)).astype(np.float32)
+    for chances, rows in zip(modelled, ~overlap.barred(sample), strict=True):
+        yield _Ranked.of(chances[rows], sample.taken[rows], weight[rows], len(modelled))
+
+
+def _with_floors(
+    overlap: Overlap, logits: AdditiveModel, sample: Sample, weight: Array, least: Array
+) -> Overlap:
+    floors = np.zeros(len(least))
+    for at, ranked in enumerate(_by_chance(logits, overlap, sample, weight)):
+        if rare := ranked.rare_values(at, least[at]):
+            floors[at] = ranked.midway(rare)
+    return replace(overlap, floors=floors, logits=logits) if floors.any() else overlap
 
 
 def _edges(parts: tuple[Terms, ...], sample: Sample, weight: Array, least: Array) -> Iterator[Edge]:

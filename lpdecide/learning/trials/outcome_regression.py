@@ -9,7 +9,7 @@ import numpy as np
 
 from lpdecide.learning.sampling import FOLDS, counts_of, numbered_clusters, weights_of
 from lpdecide.learning.trials.arm_ridge import ArmRidge, fit_by_evidence
-from lpdecide.learning.trials.terms import terms_for
+from lpdecide.learning.trials.feature_terms import terms_for
 from lpdecide.model.columns.evidence import CLEAR_ERRORS
 from lpdecide.model.profile import some_rows
 from lpdecide.model.sample import Sample

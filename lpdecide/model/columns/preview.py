@@ -19,8 +19,9 @@ from lpdecide.util.tables import rounding_allowance
 
 # The first look is at the top rows. They may be sorted, so a doubt is settled on an even sample.
 TOP_ROWS, SAMPLED_ROWS = 1_000, 5_000
-# A column with more distinct numbers than this is one of numbers, and any text in it is a slip.
-_MOST_CODES = 20
+# Text among numbers is a slip, and no category such as "3+", if there are more distinct numbers
+# than this, or if it fills under this share of the cells.
+_MOST_CODES, _SLIPS = 20, 0.01
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*%?")
 
 
@@ -89,9 +90,13 @@ class Preview(ABC):
             return True
         if self.numbers(title) is not None:
             return False
-        names = (self._names_and_gaps(title) or Coded((), np.empty(0))).names
-        numbers = sum(bool(_NUMBER.fullmatch(str(name))) for name in names)
-        return numbers <= max(_MOST_CODES, len(names) / 2)
+        column = (self.labels(title) or [None])[0]
+        if not column:
+            return True
+        is_number = np.array([bool(_NUMBER.fullmatch(str(name))) for name in column.names])
+        texts = np.count_nonzero(~is_number[column.index])
+        has_slips = is_number.sum() > _MOST_CODES or texts <= 1 + _SLIPS * len(column)
+        return not (has_slips and 2 * texts < len(column))
 
     def _names_and_gaps(self, title: Any) -> Coded | None:
         if title not in self._names:
