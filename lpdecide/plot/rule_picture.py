@@ -39,6 +39,8 @@ def rule(result: Evaluation, ax: Axes | None = None) -> Axes:
     found, problem = style.expect(result, Evaluation, "rule").rule, result.problem
     if not isinstance(found, Rule):
         raise InputError("rule: this plot is for a solved or saved rule")
+    if type(found.reader) not in _PICTURES:
+        raise InputError("rule: no plot shows a formula on a trial's features; ask for a tree")
     draw = _PICTURES[type(found.reader)](found, problem)
     with style.canvas(ax, "The rule: which action is taken where") as ax:
         draw(ax)

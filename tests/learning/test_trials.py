@@ -104,7 +104,8 @@ def test_the_rule_is_nearly_the_best_and_its_value_is_true(setting):
     rows, new = drawn(setting)
     solution = lpd.solve(setting.problem(rows), limits=BUDGET)
     truth = setting.truth(solution.rule.probabilities(new), new)
-    means = dict(zip(setting.actions, (setting.means(new)[0].T - new["mood"]), strict=True))
+    spend = setting.means(new)[0].T
+    means = dict(zip(setting.actions, 2 + spend - spend[0], strict=True))
     costs = dict(zip(setting.actions, (0, 0.3, 0.5), strict=False))
     gains = {name: f"{name} - {cost}" for name, cost in costs.items()}
     oracle = lpd.Problem.from_values(means, gain=gains, quantities={"cost": costs})
@@ -329,7 +330,9 @@ def test_the_commands_and_a_streamed_file_agree_with_python(command, shop_soluti
     assert solved["held_out"]["value"] == pytest.approx(shop_solution.held_out.value)
     assert solved["read"]["categories"] == ["region"]
     with open("page.html") as page:
-        assert "the same spending at random" in page.read()
+        text = page.read()
+    assert "the same spending at random" in text
+    assert "could not be" not in text
     assert "there is no column 'arm'" in command("evaluate rule.json next.csv").err
     (judged,) = command("evaluate rule.json next.csv --taken offer --json").json
     expected = lpd.evaluate(shop_solution.rule, lpd.Problem.from_values(shop(2_000, 1), **SHOP))

@@ -108,11 +108,14 @@ class Setting(NamedTuple):
         return lpd.Problem.from_values(rows, **keywords | more)
 
     def truth(self, shares, rows):
-        """The mean gain, cost and complaints of a rule that gives the rows these shares."""
+        """The mean gain, cost and complaints of a rule that gives the rows these shares.
+
+        With no action the mean spend is 2, so only the lifts are taken from the rows.
+        """
         spend, complaint = self.means(rows)
         costs = np.array([COSTS[name] for name in self.actions])
         return {
-            "gain": (shares * (spend - rows["mood"][:, None] - costs)).sum(axis=1).mean(),
+            "gain": 2 + (shares * (spend - spend[:, [0]] - costs)).sum(axis=1).mean(),
             "cost": (shares @ costs).mean(),
             "complaints": (shares * complaint).sum(axis=1).mean(),
         }

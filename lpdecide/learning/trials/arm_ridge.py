@@ -20,7 +20,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from lpdecide.learning.empirical_bayes import log_evidence
 from lpdecide.util.arrays import Array
@@ -159,7 +159,7 @@ class _Level:
         """One round of coordinate ascent on the evidence, over the precisions in ``grid``."""
         if ordinary := [self.straight[at] for at in np.flatnonzero(~self.stands_out)]:
             together = np.concatenate(ordinary)
-            self.shared = grid[fit.evidence(together, grid).argmax()]
+            self.shared = _averaged(fit.evidence(together, grid), grid)
             fit = _with_precision(fit, together, self.shared)
         for at, places in enumerate(self.straight if len(self.straight) > 1 else ()):
             precision = _spike_or_slab(fit, places, grid, self.shared)
@@ -168,6 +168,15 @@ class _Level:
         for places in self.bends:
             fit = _with_precision(fit, places, _spike_or_slab(fit, places, grid, np.inf))
         return fit
+
+
+def _averaged(evidence: Array, grid: Array) -> float:
+    """The precision that shrinks as far as the posterior does, under a flat prior on the spread.
+
+    The precision of most evidence would often say that a weak effect is none at all.
+    """
+    kept = softmax(evidence + np.log(_VARIANCES) / 2) @ (_VARIANCES / (1 + _VARIANCES))
+    return float(grid[np.abs(np.log(_VARIANCES * (1 - kept) / kept)).argmin()])
 
 
 def _spike_or_slab(fit: ArmRidge, places: Array, grid: Array, spike: float) -> float:
