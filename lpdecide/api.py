@@ -37,6 +37,7 @@ def solve(
     deterministic: bool | None = None,
     confidence: float | str | None = None,
     baseline: Any = None,
+    tree: Mapping[str, Any] | int | None = None,
     backend: str | None = None,
     time_limit: float | None = None,
 ) -> Solution:
@@ -64,11 +65,15 @@ def solve(
         The rule in use today, which the result's ``saving`` is measured from. For rows the dict
         is ``{"column": name}``, ``{"score": column, "cuts": [...], "actions": [...]}`` or
         ``{"rule": path}``; for a table, ``{measurement: action}``.
+    tree : dict, or a depth
+        Give the best tree of that size: ``{"depth": 2, "columns": ["age", "marker"]}``, and also
+        ``leaves``, ``min_rows`` and ``cuts``. By default it may ask about the scores or features,
+        and the columns in cells and limits.
     backend : {"auto", "cvxpy", "scipy", "enumerate"}
         ``auto`` is cvxpy, and scipy where cvxpy is missing or fails.
     time_limit : float
-        Seconds for the search for a rule that never draws, and for a solve with over 1,000 limits,
-        groups or classes; 60 by default.
+        Seconds for the search for a tree or a rule that never draws, and for a solve with over
+        1,000 limits, groups or classes; 60 by default.
 
     Raises
     ------
@@ -93,6 +98,7 @@ def solve(
         deterministic=deterministic,
         confidence=confidence,
         baseline=baseline,
+        tree=tree,
         backend=backend,
         time_limit=time_limit,
     )
@@ -126,9 +132,9 @@ def _solution(found: Found, baseline: Evaluation | None) -> Solution:
     more: dict[str, Any] = {}
     if goal.objective.is_worst_case and not answer.relaxed:
         more["worst_prior"] = dict(zip(problem.classes, answer.duals.tolist(), strict=False))
-    if goal.is_plain_bayes and problem.classes:
+    if goal.is_plain_bayes and problem.classes and goal.tree is None:
         more["information"] = information(problem, answer.tally)
-    if goal.deterministic:
+    if goal.deterministic and goal.tree is None:
         more["randomised_value"] = _randomised_value(found)
     if answer.error is not None:
         more["details"] = {**details(answer.rule), "integration_error": answer.error}
@@ -216,7 +222,7 @@ def evaluate(
         ranges = dict(zip(rule.classes, goal.prior_range.T, strict=True))
         goal = read_goal(goal, case.problem.classes, prior_range=ranges)
     settings = {"objective": objective, "limits": limits, "prior_range": prior_range}
-    goal = read_goal(goal, case.problem.classes, **settings)
+    goal = replace(read_goal(goal, case.problem.classes, **settings), tree=None)
     bound, goal = bind(as_fitted(rule.spec, case.problem) if brings_goal else case.problem, goal)
     needed, goal = bound.features, tabled_by(bound, goal, by)
     bound = with_measures(bound, [*goal.measures, *goal.tabled]) if by else bound

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from lpdecide.errors import LpdecideError
 from lpdecide.model.goal import Goal
@@ -36,11 +37,19 @@ class FollowUpSolver:
 
     def value_under(self, limits: tuple[Limit, ...]) -> float | None:
         doing("pricing the limits")
+        other = self.solved(limits=limits)
+        return None if other is None else other.value
+
+    def solved(self, **changes: Any) -> FollowUpSolver | None:
         try:
-            found = Search(self.problem).best(replace(self.goal, limits=limits, baseline=None))
+            found = Search(self.problem).best(replace(self.goal, baseline=None, **changes))
         except LpdecideError:
             return None
-        return objective_value(found.problem, found.goal, found.answer.tally)
+        return FollowUpSolver(found.problem, found.goal, found.answer)
+
+    @property
+    def value(self) -> float | None:
+        return objective_value(self.problem, self.goal, self.answer.tally)
 
     def held_out(self) -> Evaluation | None:
         if not self.problem.is_learned:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ import numpy as np
 from lpdecide.errors import InputError, SolverError
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.binding import bind
-from lpdecide.model.features import Features
 from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
@@ -37,6 +37,8 @@ def family_for(problem: Problem, goal: Goal) -> type[Family]:
         from lpdecide.solvers.densities.density_solver import DensityRules
 
         return DensityRules
+    if problem.tree is not None:
+        return _trees_for(problem, goal)
     if not problem.is_learned:
         return AllRules
     from lpdecide.learning.curves import has_one_score
@@ -50,6 +52,16 @@ def family_for(problem: Problem, goal: Goal) -> type[Family]:
     if has_one_score(problem):
         return FittedCutoffs if goal.confidence == FITTED else ScoreCutoffs
     return PricedRules
+
+
+def _trees_for(problem: Problem, goal: Goal) -> type[Family]:
+    if problem.is_learned and goal.confidence != FITTED:
+        from lpdecide.learning.modelled_trees import ModelledTrees
+
+        return ModelledTrees
+    from lpdecide.trees.tree_family import Trees
+
+    return Trees
 
 
 def ready(problem: Problem) -> Problem:
@@ -76,7 +88,7 @@ class Search:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._fits: dict[Features, tuple[Problem, Fit, Fitted | None, Sample | None]] = {}
+        self._fits: dict[object, tuple[Problem, Fit, Fitted | None, Sample | None]] = {}
         self._duals: dict[object, list[Array]] = {}
 
     @one_blas_thread
@@ -89,14 +101,20 @@ class Search:
             raise InputError("confidence: a guarantee for new rows needs scores with labels")
         if problem.inputs.raw and not problem.labelled:
             raise InputError("raw: such scores need labels, which say what they mean")
-        if problem.features not in self._fits:
+        if (key := (problem.features, problem.tree)) not in self._fits:
             fit, some = _fit_for(problem), Fitted.sample_of(problem)
-            self._fits[problem.features] = problem, fit, Fitted.of(problem, some), some
-        problem, fit, fitted, some = self._fits[problem.features]
+            self._fits[key] = problem, fit, Fitted.of(problem, some), some
+        problem, fit, fitted, some = self._fits[key]
         past = self._duals.setdefault((goal.objective, *goal.measures), [])
         try:
             answer = priced(problem, goal, fit(goal, _next_duals(past)), fit, swept)
         except NoRule as error:
+            if goal.tree is not None:
+                from lpdecide.trees.finishing import no_tree
+
+                raise no_tree(
+                    problem, error, partial(self.best, replace(goal, tree=None))
+                ) from None
             if error.proved:
                 raise explained(problem, replace(goal, confidence=FITTED), fit, error) from None
             raise _not_found(problem, goal, fit, error) from None
@@ -113,11 +131,16 @@ class Search:
 def _fit_for(problem: Problem) -> Fit:
     """Fits the picked family to any goal. On labels, it is corrected and tested as well."""
     workspace = Workspace(problem, family_for)
+    fit: Fit = workspace.fit
     if problem.is_learned:
         from lpdecide.learning.promise import with_promise
 
-        return with_promise(workspace)
-    return workspace.fit
+        fit = with_promise(workspace)
+    if problem.tree is not None:
+        from lpdecide.trees.finishing import fitting_trees
+
+        fit = fitting_trees(problem, fit)
+    return fit
 
 
 def _not_found(problem: Problem, goal: Goal, fit: Fit, error: NoRule) -> SolverError:

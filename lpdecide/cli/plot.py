@@ -11,7 +11,14 @@ from lpdecide.cli.output import check_target, complain
 from lpdecide.cli.sweep import PICTURES
 
 Kind = Literal[
-    "rule", "histogram", "posteriors", "confusion", "reliability", "gain-against-prior", "gain-set"
+    "rule",
+    "histogram",
+    "posteriors",
+    "confusion",
+    "reliability",
+    "gain-against-prior",
+    "gain-set",
+    "leaves",
 ]
 
 

@@ -39,6 +39,8 @@ def solve(
     objective: str | None = None,
     limit: tuple[str, ...] = (),
     deterministic: bool = False,
+    tree: str | None = None,
+    tree_column: tuple[str, ...] = (),
     confidence: str | None = None,
     baseline: str | None = None,
     volume: str | None = None,
@@ -86,6 +88,10 @@ def solve(
         Such as "miss(bad) <= 5%". Give it once for each limit.
     deterministic
         Give the best rule that never draws.
+    tree
+        Give the best tree of this depth.
+    tree_column
+        A column that the tree may ask about. Give it once for each.
     confidence
         How the limits hold: average, fitted, or a level such as 95%.
     baseline
@@ -128,6 +134,7 @@ def solve(
         "objective": objective,
         "limits": list(limit),
         "deterministic": deterministic,
+        "tree": _given({"depth": tree, "columns": list(tree_column)}),
         "confidence": confidence,
         "volume": volume,
         "at": list(at),
@@ -166,6 +173,8 @@ def solve(
         "objective": objective,
         "limit": limit,
         "deterministic": deterministic,
+        "tree": tree,
+        "tree_column": tree_column,
         "confidence": confidence,
         "baseline": baseline,
         "volume": volume,

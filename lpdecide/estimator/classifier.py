@@ -39,9 +39,10 @@ from lpdecide.estimator.folds import (
 from lpdecide.model.frames import collected, column_titles, named_column
 from lpdecide.model.goal import Goal, Objective, read_goal
 from lpdecide.model.problem import Problem
+from lpdecide.model.tree_size import read_tree
 from lpdecide.rules.draws import Draws, drawn
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import listing, match_name
+from lpdecide.util.text import listing, match_name, match_names
 
 Params = Mapping[str, Any]
 
@@ -57,6 +58,8 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     gain, loss, gain_per, loss_per, actions, prior, quantities, volume, blind, bounds
         As for `Problem.from_scores`. The columns that cells and limits name come from ``amounts=``
         and ``groups=``, or from X. A ``blind`` column must not be in X.
+    tree : dict, or a depth
+        As for `lpdecide.solve`. Its ``columns`` may name the scores, as ``p_CLASS``, and any of X.
     group_column : str or int, optional
         The column of X that holds the groups for ``gap`` limits, in place of ``groups=``.
     cv : int, splitter or "prefit"
@@ -103,6 +106,7 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         volume: float | None = None,
         blind: Any = None,
         bounds: Mapping[str, Any] | None = None,
+        tree: Mapping[str, Any] | int | None = None,
         group_column: str | int | None = None,
         cv: Any = 5,
         random_state: int | None = None,
@@ -123,6 +127,7 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.volume = volume
         self.blind = blind
         self.bounds = bounds
+        self.tree = tree
         self.group_column = group_column
         self.cv = cv
         self.random_state = random_state
@@ -161,9 +166,8 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"blind: the classifier would see {listing(hidden)} in X; pass it as groups="
             )
         columns = {"labels": y, "weights": weights, **self._columns(X, groups, amounts)}
-        if amounts is None and columns["amounts"]:
-            for name in columns["amounts"]:
-                refuse_scaled(X, name)
+        for name in self._named.amounts if amounts is None else ():
+            refuse_scaled(X, name)
         self._trained_on: Array | None = None
         if self._is_prefit():
             if fit_params:
@@ -187,6 +191,7 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             prior_range=self.prior_range,
             deterministic=self.deterministic,
             confidence=self.confidence,
+            tree=self.tree,
         )
         self.rule_ = self.solution_.rule
         return self
@@ -321,7 +326,19 @@ class RuleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         table = X if amounts is None else amounts
         if column_titles(table) is not None:
             amounts = {name: named_column(table, name, "amounts") for name in named.amounts}
+        if asked := self._asked(X):
+            is_bare = amounts is not None and column_titles(amounts) is None
+            amounts = asked | ({named.amounts[0]: amounts} if is_bare else amounts or {})
         return {"groups": found or None, "amounts": amounts}
+
+    def _asked(self, X: Any) -> dict[str, Any]:
+        """The columns of X that a tree may ask about, by name or by position."""
+        names = (read_tree(self.tree).columns or ()) if self.tree is not None else ()
+        if not names:
+            return {}
+        titles = column_titles(X) or list(range(self.n_features_in_))
+        found = zip(names, match_names(names, titles), strict=True)
+        return {name: column_of(X, titles[at]) for name, at in found if at is not None}
 
     def _stakes(self) -> dict[str, Any]:
         names = ("gain", "loss", "gain_per", "loss_per", "actions", "quantities", "blind")

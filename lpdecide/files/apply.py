@@ -18,9 +18,11 @@ from lpdecide.files.row_file import piece_rows
 from lpdecide.files.rows import Batch, Rows, open_rows
 from lpdecide.files.writer import Part, write_rows
 from lpdecide.model.column_layout import Layout
+from lpdecide.model.inputs import Inputs
 from lpdecide.model.sample import PREFIX
 from lpdecide.rules.capacity import batch_actions
 from lpdecide.rules.draws import Draws
+from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule
 from lpdecide.util.arrays import Array
 from lpdecide.util.parallel import dask_client, on_workers
@@ -52,14 +54,15 @@ class FileReader:
             if not alone or rows.find(rule.reader.measured[0]):
                 columns = [*map(rows.require, rule.reader.measured)]
             return rows, FileReader(rule, None, columns)
-        (amounts, groups), raw = rule.reader.columns, spec.inputs.raw
-        prefix = PREFIX if spec.classes and not raw else None
+        assert isinstance(rule.reader, ScoreReader)
+        (amounts, groups), classes = rule.reader.columns, rule.reader.scored_classes
+        inputs = spec.inputs.read_by_rule if classes else Inputs()
+        prefix = PREFIX if classes and not inputs.raw else None
         covariates = rule.reader.covariates
         named = [*amounts, *groups, *(covariate.column for covariate in covariates), *also]
-        rows = open_rows(path, [*spec.inputs.score_columns, *named], prefix=prefix)
-        inputs = spec.inputs.read_by_rule
-        layout = Layout.of(FileHeader(rows), spec.classes, inputs, amounts, groups, covariates)
-        return rows, FileReader(rule, layout, layout.columns)
+        rows = open_rows(path, [*inputs.score_columns, *named], prefix=prefix)
+        layout = Layout.of(FileHeader(rows), classes, inputs, amounts, groups, covariates)
+        return rows, FileReader(rule, layout, layout.columns or rows.columns[:1])
 
     def __call__(self, batch: Batch) -> Any:
         if self.layout is not None:
@@ -86,6 +89,7 @@ def apply_to_file(
     """Write the rows in order with a column ``action``, and count the rows of each action."""
     if draw and (id_column or seed is not None):
         raise InputError("--draw gives the draws themselves, so leave out --id and --seed")
+    rule = replace(rule, reader=rule.reader.in_full()) if batch else rule
     rows, reader = FileReader.open(rule, path, [name for name in (id_column, draw) if name])
     id_column, draw = id_column and rows.require(id_column), draw and rows.require(draw)
     draws = Draws.of(0, [] if id_column else None, seed)

@@ -9,7 +9,7 @@ from typing import Any
 
 from lpdecide.errors import InputError
 from lpdecide.files.document import most_bytes, parse_document
-from lpdecide.files.schema import SOURCES, CaseFile, TableFile, checked
+from lpdecide.files.schema import SOURCES, CaseFile, TableFile, TreeKeys, checked
 from lpdecide.files.text_file import format_of
 from lpdecide.model.columns.offer import ColumnsInDoubt, as_yaml
 from lpdecide.model.columns.request import classes_of, rows_for_prior
@@ -82,6 +82,12 @@ def _overridden(document: Any, keys: Mapping[str, Any], of_rows: Mapping[str, An
         given = {key: value for key, value in given.items() if key not in ("gain", "gain_per")}
     if "objective" in keys and not as_objective(keys["objective"]).is_worst_case:
         given.pop("prior_range", None)
+    if "tree" in keys:  # An option changes only its own part of the tree.
+        stated = given.get("tree", {})
+        keys = {
+            **keys,
+            "tree": (stated if isinstance(stated, dict) else {"depth": stated}) | keys["tree"],
+        }
     if of_rows:
         kind = next((kind for kind in ("scores", "values") if kind in given), None)
         if kind is None:
@@ -101,6 +107,7 @@ def _case(spec: CaseFile, folder: Path, is_written: bool = True) -> Case:
     except ColumnsInDoubt as doubt:
         raise _keys_needed(doubt, spec, is_written) from None
     settings = {name: getattr(spec, name) for name in (*_SETTINGS, "time_limit", "at")}
+    settings["tree"] = spec.tree.model_dump() if isinstance(spec.tree, TreeKeys) else spec.tree
     saved = [path for key, path in (spec.baseline or {}).items() if fold(key) == "rule"]
     if len(spec.baseline or ()) == len(saved) == 1 and isinstance(saved[0], str):
         settings["baseline"] = load_rule(folder / saved[0])

@@ -29,7 +29,8 @@ def evaluate_on_file(
     """The rule's figures on a file's rows: by their labels or outcomes, if they have any."""
     spec = rule.spec
     usual = (label or spec.titles.get("label", "label")) if spec.classes else None
-    rows, reader = FileReader.open(rule, path, [name for name in (usual, by) if name])
+    in_full = replace(rule, reader=rule.reader.in_full())
+    rows, reader = FileReader.open(in_full, path, [name for name in (usual, by) if name])
     if label and usual and rows.find(label) is None:
         raise InputError(f"{rows.path}: no column {listing([label])} of true classes")
     inputs, amounts = spec.inputs.read_by_rule, []

@@ -106,6 +106,16 @@ class ScoresFile(_RowsFile):
     )
 
 
+class TreeKeys(_Section):
+    """The size of a tree."""
+
+    depth: Number | None = Field(default=None, description="The most questions on a path.")
+    leaves: Number | None = Field(default=None, description="The most leaves.")
+    columns: list[Name] | Name | None = Field(default=None, description="What it may ask about.")
+    min_rows: Number | None = Field(default=None, description="The fewest fitted rows in a leaf.")
+    cuts: Number | None = Field(default=None, description="The candidate cuts for each number.")
+
+
 WeightTable = dict[str, Row] | TableFile
 # By true class and then action, or by action alone.
 CellTable = dict[str, Row | Number]
@@ -144,6 +154,7 @@ class CaseFile(_Section):
     )
     limits: list[str] | str | None = Field(None, description="Such as miss(cracked) <= 5%.")
     deterministic: bool | None = Field(None, description="Give the best rule that never draws.")
+    tree: TreeKeys | Number | None = Field(None, description="Give the best tree of this size.")
     time_limit: Number | None = Field(None, description="Seconds for a long search.")
     confidence: Number | None = Field(
         None, description="How limits hold with labels: average, fitted, or a level such as 95%."

@@ -53,7 +53,7 @@ class Calibrator:
 
     def __init__(self, problem: Problem, sample: Sample, width: Width = "supported") -> None:
         features, weight = problem.features, effective_weights(sample)
-        of_labels = _label_weights(sample) if problem.source.unlabelled else weight
+        of_labels = label_weights(sample) if problem.source.unlabelled else weight
         self.inputs = _inputs(problem, sample, of_labels)
         self.parts: dict[str, _Part] = {}
         terms, scored = design(self.inputs, sample), from_scores(self.inputs)
@@ -178,8 +178,8 @@ class _Part:
         return Logits(weights, effects, by_axis)
 
 
-def _label_weights(sample: Sample) -> Array:
-    """For partly labelled rows: 0 without a label, and else by the stabilised inverse propensity.
+def label_weights(sample: Sample) -> Array:
+    """Effective weights: 0 without a label, and else times the stabilised inverse propensity.
 
     Labels that were chosen by the score leave the class at each score as it is. So a propensity is
     divided by its mean among like scores, and only what else it depends on reweighs a row.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +23,7 @@ from lpdecide.rules.readers import ScoreReader, only_score
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array, frozen, pick, rows_by_value
+from lpdecide.util.text import round_between
 
 _CALIBRATION_POINTS = 20
 
@@ -92,14 +92,6 @@ class SortedScores:
         pooled = np.add.reduceat(runs, picks[:-1])
         middles = [self.scores[(low + high) // 2] for low, high in pairwise(edges[picks])]
         return np.array([middles, (pooled[:, 1] / pooled.sum(axis=1)).round(6)])
-
-
-def round_between(low: float, high: float) -> float:
-    """A number of few digits near the middle, so that a cut-off can be printed exactly."""
-    middle, quarter = float(low / 2 + high / 2), float(high - low) / 4
-    most = -math.floor(math.log10(2 * quarter))
-    rounded = (round(middle, digits) for digits in range(most - 3, most + 1))
-    return next((cut for cut in rounded if abs(cut - middle) <= quarter), middle)
 
 
 def _turned(cuts: Array) -> Array:

@@ -132,18 +132,22 @@ class PricedRules(ModelledFamily):
         inner = sparse.eye_array(features.classes * len(self.problem.actions))
         return sparse.kron(sparse.eye_array(self.spec.shape[0]), sparse.kron(swap, inner), "csr")
 
-    def _as_counted(self, tally: Array) -> Array:
+    def as_counted(self, tally: Array) -> Array:
         if self.to_counted is None:
             return tally
         return (self.to_counted @ tally.ravel()).reshape(self.problem.shape)
 
-    def _on_model(self, program: Program) -> Program:
+    def on_model(self, counted: Array) -> Array:
+        """A table with entries wherever the model's features bear on this one's."""
+        if self.to_counted is None:
+            return counted
+        flat = np.broadcast_to(counted, self.problem.shape).ravel()
+        return (flat @ abs(self.to_counted)).reshape(self.spec.shape)
+
+    def modelled(self, program: Program) -> Program:
         if (mapping := self.to_counted) is None:
             return program
-
-        def table(counted: Array) -> Array:
-            flat = np.broadcast_to(counted, program.shape).ravel()
-            return (flat @ abs(mapping)).reshape(self.spec.shape)
+        table = self.on_model
 
         def term(counted: Term) -> Term:
             ban = None if counted.ban is None else table(counted.ban)
@@ -157,7 +161,7 @@ class PricedRules(ModelledFamily):
             self.problem.features.deciding.classes,
             program.unit,
             table(program.unshifted),
-            lambda tally: program.meets(self._as_counted(tally)),
+            lambda tally: program.meets(self.as_counted(tally)),
             program.ban and Level(table(program.ban.loss), 0.0),
         )
 
@@ -166,7 +170,7 @@ class PricedRules(ModelledFamily):
         return Rule(self.spec, priced, self.reader, form)
 
     def best(self, goal: Goal, program: Program, start: Array | None) -> Candidate:
-        modelled = self._on_model(program)
+        modelled = self.modelled(program)
         argmin, proof = optimum_on(self.rows, goal, modelled, start)
         assert isinstance(argmin, Argmin)
         argmin = argmin.without_draws() if goal.deterministic else argmin
@@ -176,7 +180,7 @@ class PricedRules(ModelledFamily):
             counted = self.truth.tally(argmin.shares(self.block), program.shape[0])
         else:
             counted = self.reader.tally(rule.form, self.problem)
-        return as_candidate(goal, proof, rule, counted, self._as_counted(proof.tally))
+        return as_candidate(goal, proof, rule, counted, self.as_counted(proof.tally))
 
     def constant(self, action: int) -> Rule:
         argmin = always(action, self.problem.features.deciding, self.spec.shape)
@@ -186,7 +190,7 @@ class PricedRules(ModelledFamily):
         return mixture_of(rules, weights)
 
     @cached_property
-    def _folds(self) -> list[tuple[Array, Block]]:
+    def folds(self) -> list[tuple[Array, Block]]:
         """Each fold's part of the rows, and all the rows as the other folds calibrate them."""
         folds = fold_shares(self.problem, self.sample)
         return [(fold, self._refitted(1 - fold)) for fold in folds]
@@ -196,10 +200,12 @@ class PricedRules(ModelledFamily):
         if not (self.is_whole and self.may_flatter):
             return None
         total = np.zeros(self.problem.shape)
-        for fold, block in self._folds:
-            shares = one_hot(block.costs(priced).argmin(axis=0), total.shape[2]) * (
-                fold - 1 / FOLDS
-            )
-            total += self.truth.tally(shares, len(total))
-            total -= self._as_counted(block.tally(shares, self.spec.shape[0]))
+        for fold, block in self.folds:
+            shares = one_hot(block.costs(priced).argmin(axis=0), total.shape[2])
+            total += self.error(block, shares * (fold - 1 / FOLDS))
         return total
+
+    def error(self, model: Block, shares: Array) -> Array:
+        """The tally of these shares on the labels, less that in the model."""
+        counted = self.truth.tally(shares, self.problem.shape[0])
+        return counted - self.as_counted(model.tally(shares, self.spec.shape[0]))

@@ -12,6 +12,7 @@ from lpdecide.learning.gap_limits import holding_gaps, require_held
 from lpdecide.learning.guarantees.methods import guaranteed
 from lpdecide.learning.margins import cap_of, needs_truth
 from lpdecide.learning.priced import PricedRules
+from lpdecide.learning.sampling import FOLDS
 from lpdecide.learning.trials.untried import among_tried
 from lpdecide.learning.validation import on_new_rows
 from lpdecide.model.goal import AVERAGE, FITTED, Goal
@@ -54,6 +55,7 @@ def _refit(pick: Picker, problem: Problem, goal: Goal, start: Array | None) -> A
     # One round shows how much a fit flatters itself, which is all that the folds are for.
     learner = Learner(Workspace(problem, pick))
     goal = replace(goal, confidence=FITTED if goal.confidence == FITTED else AVERAGE)
+    goal = goal.for_tree(goal.time_limit / FOLDS)
     return among_tried(problem, goal, lambda full: holding_gaps(learner, full, start, rounds=1))
 
 

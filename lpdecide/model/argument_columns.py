@@ -45,14 +45,14 @@ def read_sample(
     if groups is None:  # A rule says which groups it needed.
         titles = column_titles(scores) or []
         group_names = [name for name in group_names if match_name(name, titles) is not None]
-    beside = {"amounts": _named(amounts, amount_names), "groups": _named(groups, group_names)}
+    beside = {"amounts": named(amounts, amount_names), "groups": named(groups, group_names)}
     rows = _Arguments(scores, beside, has_scores=bool(classes))
     roles = labels, weights, counts, cluster, propensity
-    named = amount_names, group_names, covariates
-    return Layout.of(rows, classes, inputs, *named, *roles).sample(rows)
+    wanted = amount_names, group_names, covariates
+    return Layout.of(rows, classes, inputs, *wanted, *roles).sample(rows)
 
 
-def _named(given: Any, names: Sequence[str]) -> Any:
+def named(given: Any, names: Sequence[str]) -> Any:
     """A single column stands for the one that is needed."""
     is_single = given is not None and column_titles(given) is None and len(names) == 1
     return {names[0]: given} if is_single else given

@@ -18,6 +18,7 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.quantities import times
 from lpdecide.model.quotient import Quotient, depends_on_class, masks_of, parts_of
 from lpdecide.model.sources import Scores, require_few
+from lpdecide.model.tree_binding import with_tree
 from lpdecide.model.vocabulary import share
 from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
@@ -40,7 +41,7 @@ def bind(problem: Problem, goal: Goal) -> tuple[Problem, Goal]:
             f"objective {printable(objective)}: a * stands for many measures; name one"
         )
     goal = replace(goal, limits=_expanded(goal.limits, lambda m: _each_name(problem, m)))
-    problem = with_measures(problem, goal.measures)
+    problem = with_tree(with_measures(problem, goal.measures), goal.tree)
     return problem, by_rows(problem, goal)
 
 

@@ -13,7 +13,9 @@ from lpdecide.errors import InputError
 from lpdecide.model.grammar import as_limit, parse_measure
 from lpdecide.model.measures import Limit, Measure
 from lpdecide.model.problem import Problem
+from lpdecide.model.tree_size import TreeSize, read_tree
 from lpdecide.util.arrays import Array, frozen
+from lpdecide.util.progress import Clock
 from lpdecide.util.tables import Names, aligned, by_class, numbers
 from lpdecide.util.text import fold, parse_number, printable, quoted, suggestion
 
@@ -88,7 +90,8 @@ class Goal:
     """The checked arguments of `lpdecide.solve`. ``prior_range`` is (2, classes): low, high.
 
     ``at`` has the measurements to show the working at. ``remarks`` says which groups ``min_rows``
-    left out. ``tabled`` are only to be shown by group.
+    left out. ``tabled`` are only to be shown by group. A ``clock`` is shared by all the searches
+    for one tree.
     """
 
     objective: Objective = Objective()
@@ -102,6 +105,14 @@ class Goal:
     at: tuple[Any, ...] = ()
     remarks: tuple[str, ...] = ()
     tabled: tuple[Measure, ...] = ()
+    tree: TreeSize | None = None
+    clock: Clock | None = None
+
+    def for_tree(self, seconds: float) -> Goal:
+        """As the search for a tree takes it, since a tree never draws."""
+        return (
+            self if self.tree is None else replace(self, deterministic=True, clock=Clock(seconds))
+        )
 
     @property
     def measures(self) -> list[Measure]:
@@ -139,6 +150,7 @@ def read_goal(base: Goal, classes: Names, **given: Any) -> Goal:
         "backend": _read_backend,
         "time_limit": _read_time_limit,
         "at": tuple,
+        "tree": read_tree,
     }
     goal = Goal(
         **{

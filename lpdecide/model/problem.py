@@ -23,6 +23,7 @@ from lpdecide.model.payoff import Payoff, Stakes, per_unit_columns, read_payoff
 from lpdecide.model.profile import estimated_prior
 from lpdecide.model.sources import Scores, Table, Totals
 from lpdecide.model.table_source import table_source, unmeasured
+from lpdecide.model.tree_size import TreeSize
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, frozen
 from lpdecide.util.tables import (
@@ -79,6 +80,8 @@ class Problem:
     prior_is_estimated: bool = False
     # Values that limits may name in each column of groups, though these rows need not show them.
     known_groups: Mapping[str, Names] = field(default_factory=dict)
+    # The tree that its goal asks for, once it is bound.
+    tree: TreeSize | None = None
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2 and (self.classes or self.source.kind != "rows"):

@@ -71,6 +71,11 @@ class Trial:
         """The distinct products of outcomes that are modelled."""
         return tuple(dict.fromkeys(columns for columns, _ in self.potential.values()))
 
+    @property
+    def untried_columns(self) -> list[str]:
+        """For each action, the name of the column that marks where a log never tried it."""
+        return [f"untried[{action}]" for action in self.actions]
+
     def refuse_read(self, columns: Sequence[str], place: str) -> None:
         """Nothing that came with the action or after it may divide the rows or steer a rule."""
         later = {self.taken: "the action that was taken"}

@@ -21,6 +21,7 @@ from lpdecide.plot.histogram import histogram
 from lpdecide.plot.posteriors import posteriors
 from lpdecide.plot.reliability_diagram import reliability
 from lpdecide.plot.rule_picture import rule
+from lpdecide.plot.tree_chart import leaves
 
 __all__ = [
     "confusion",
@@ -28,6 +29,7 @@ __all__ = [
     "gain_against_prior",
     "gain_set",
     "histogram",
+    "leaves",
     "posteriors",
     "regions",
     "reliability",

@@ -16,10 +16,12 @@ from lpdecide.plot.densities import draw_densities
 from lpdecide.plot.heat import draw_table
 from lpdecide.plot.plane import draw_normals
 from lpdecide.plot.score_regions import draw_scores
+from lpdecide.plot.tree_chart import draw_tree
 from lpdecide.results.evaluation import Evaluation
 from lpdecide.rules.density_reader import NumberReader
 from lpdecide.rules.readers import NameReader, Reader, ScoreReader
 from lpdecide.rules.rule import Rule
+from lpdecide.rules.tree_reader import TreeReader
 from lpdecide.util.text import shown
 
 
@@ -29,7 +31,7 @@ def rule(result: Evaluation, ax: Axes | None = None) -> Axes:
     A table gives a heat map. One measurement gives the densities with the actions' regions and
     the error areas; two normal classes of many features give the same for their log likelihood
     ratio. Two normal features give regions in the plane. Scores give the action against the
-    score, and against the amount if there is one.
+    score, and against the amount if there is one. A tree gives a chart of its questions.
 
     Parameters
     ----------
@@ -65,6 +67,7 @@ def _of_densities(found: Rule, problem: Problem) -> Callable[[Axes], None]:
 # The axes of a picture are what the rule reads, so its reader settles which one it gets.
 _PICTURES: Mapping[type[Reader], Callable[[Rule, Problem], Callable[[Axes], None]]] = {
     ScoreReader: lambda found, problem: partial(draw_scores, found, problem),
+    TreeReader: lambda found, _: partial(draw_tree, found),
     NameReader: lambda found, _: partial(draw_table, found),
     NumberReader: _of_densities,
 }

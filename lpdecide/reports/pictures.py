@@ -57,6 +57,9 @@ def _drawn(solution: Solution, candidates: Iterable[tuple[str, Plot]]) -> list[P
 
 def _candidates(solution: Solution) -> Iterator[tuple[str, Plot]]:
     yield "The decision above, as a picture.", plot.rule
+    size = solution.goal.tree
+    if size is not None and (size.depth <= 2 or not solution.goal.limits):  # It is quick.
+        yield "What a tree with fewer leaves would give.", plot.leaves
     yield "How likely each class is, once the measurement is known.", plot.posteriors
     for limit in _worth_sweeping(solution):
         yield f"What a tighter or looser bound than {limit} would give.", partial(_frontier, limit)

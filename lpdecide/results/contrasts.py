@@ -12,6 +12,7 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, parts_of
+from lpdecide.model.ranges import at_worst_prior
 from lpdecide.results.saving import Rival, Saving, savings
 from lpdecide.rules.baseline import Always, LoggedPolicy
 from lpdecide.util.arrays import Array
@@ -67,14 +68,15 @@ def contrasts(
         rivals.append(Rival(rule, tally, objective_value(problem, goal, tally)))
     found = zip(named, rivals, savings(fitted, new, rivals, on_tested_rows), strict=True)
     return tuple(
-        Contrast(*name, rival.value, saving, _meets(problem, goal, rival.tally))
+        Contrast(*name, rival.value, saving, meets_limits(problem, goal, rival.tally))
         for name, rival, saving in found
         if saving is not None and rival.value is not None
     )
 
 
-def _meets(problem: Problem, goal: Goal, tally: Array) -> bool:
-    return all(Quotient.of(problem, limit.measure).meets(limit, tally) for limit in goal.limits)
+def meets_limits(problem: Problem, goal: Goal, tally: Array) -> bool:
+    worst = (at_worst_prior(problem, goal, limit, tally) for limit in goal.limits)
+    return all(Quotient.of(problem, limit.measure).meets(limit, tally) for limit in worst)
 
 
 def _same_spending(problem: Problem, goal: Goal, tally: Array) -> Array:

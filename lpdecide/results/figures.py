@@ -18,21 +18,25 @@ from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, depends_on_class
 from lpdecide.model.ranges import at_worst_prior
 from lpdecide.results import breakdown, textbook
-from lpdecide.results.contrasts import Contrast, contrasts
+from lpdecide.results.contrasts import Contrast, contrasts, meets_limits
 from lpdecide.results.drift import Basis, Drift
 from lpdecide.results.expected_gap import ExpectedGap, GapCost
 from lpdecide.results.intervals import TAIL, Interval, Moments
 from lpdecide.results.saving import Rival, Saving, savings
+from lpdecide.results.tree_cost import TreeCost
 from lpdecide.results.unlabelled import Unlabelled
 from lpdecide.results.working import Working
 from lpdecide.rules.density_words import likely_counts
+from lpdecide.rules.forms import Tree
 from lpdecide.rules.rule import Rule
+from lpdecide.rules.tree_nodes import leaves_of
 from lpdecide.util.arrays import Array, ReadOnly, frozen
 from lpdecide.util.layout import nested
 
 ByName = dict[Hashable, Any]
 
 _MOST_LOOSENED = 4
+_LEAVES = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48)
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,18 @@ class Figures(ReadOnly):
         if counted.value is None:
             return counted
         return replace(counted, value=gap.value, met=True, interval=gap.interval, broken=False)
+
+    @cached_property
+    def best_constant(self) -> tuple[Hashable, float] | None:
+        """The best action for every row that meets the limits, and its value."""
+        problem, goal, values = self.problem, self.goal, {}
+        for at, action in enumerate(problem.actions):
+            tally = problem.constant_tally(at)
+            value = objective_value(problem, goal, tally)
+            if value is not None and meets_limits(problem, goal, tally):
+                values[action] = value
+        sign = goal.objective.sign(problem)
+        return max(values.items(), key=lambda pair: sign * pair[1], default=None)
 
     @cached_property
     def contrasts(self) -> tuple[Contrast, ...]:
@@ -321,6 +337,13 @@ class FollowUp(Protocol):
     def value_under(self, limits: tuple[Limit, ...]) -> float | None:
         """The best value with these limits in place of the goal's; None if no rule is found."""
 
+    def solved(self, **changes: Any) -> FollowUp | None:
+        """The same problem, with these fields of its goal changed; None if no rule is found."""
+
+    @property
+    def value(self) -> float | None:
+        """The objective on the fitted rows."""
+
     def held_out(self) -> Figures | None:
         """The figures for new rows, if the rule was learned from enough labelled ones."""
 
@@ -398,6 +421,44 @@ class Solved(Figures):
     @cached_property
     def value_without_limits(self) -> float | None:
         return self.follow_up.value_under(()) if self.goal.limits else self.value
+
+    @cached_property
+    def _without_tree(self) -> FollowUp | None:
+        return (
+            None
+            if self.goal.tree is None
+            else self.follow_up.solved(tree=None, deterministic=False)
+        )
+
+    @property
+    def unrestricted_value(self) -> float | None:
+        return None if self._without_tree is None else self._without_tree.value
+
+    @property
+    def tree(self) -> dict[str, Any] | None:
+        return self.rule.form.nested(self.rule.spec)
+
+    @cached_property
+    def tree_cost(self) -> TreeCost | None:
+        if self._without_tree is None or not isinstance(self.rule.form, Tree):
+            return None
+        value, best = self.value, self.unrestricted_value
+        if self.held_out is not None and (other := self._without_tree.held_out()) is not None:
+            value, best = self.held_out.value, other.value
+        if value is None or best is None:
+            return None
+        leaves, sign = len(leaves_of(self.rule.form.root)), self.goal.objective.sign(self.problem)
+        return TreeCost.of(leaves, sign, value, best, (self.best_constant or (None, None))[1])
+
+    @cached_property
+    def value_by_leaves(self) -> dict[int, float | None]:
+        if (size := self.goal.tree) is None:
+            return {}
+        found = {}
+        for count in (count for count in _LEAVES if count < size.leaves):
+            other = self.follow_up.solved(tree=size.with_leaves(count))
+            found[count] = None if other is None else other.value
+        return {**found, size.leaves: self.value}
 
     @cached_property
     def gap_costs(self) -> tuple[GapCost, ...]:

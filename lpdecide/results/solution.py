@@ -46,6 +46,15 @@ class Solution(Solved, Evaluation):
     one_point_looser : {int: float}
         For the few limits on rates with the highest prices, by position: what a bound looser by one
         point would gain. It is computed when first read, and is empty where solving is slow.
+    tree : dict
+        For ``tree``: nested as ``{column, cut or values, empty, yes, no}`` or
+        ``{action, rows, rates}``. ``yes`` is for rows up to the cut, or with those values.
+    unrestricted_value : float
+        For ``tree``: the value of the best rule of any form. It is computed when first read.
+    tree_cost : TreeCost
+        For ``tree``: how much of that rule's gain the tree keeps. It is computed when first read.
+    value_by_leaves : {int: float or None}
+        For ``tree``: the best value with at most so many leaves. Each takes another solve.
     notes : tuple of str
         What else the reader should know, in words.
     details : dict
@@ -74,6 +83,9 @@ class Solution(Solved, Evaluation):
         fields = {
             "rule": rule.form.by_measurement(rule),
             "cuts": rule.cuts,
+            "tree": self.tree,
+            "unrestricted_value": self.unrestricted_value,
+            "tree_cost": self.tree_cost and self.tree_cost.to_dict(),
             "worst_prior": self.worst_prior,
             "worst_prior_range": self.worst_prior_range,
             "mixture": self.mixture,

@@ -126,6 +126,8 @@ def share_words(shares: Mapping[Hashable, float]) -> str:
 
 def proof_words(solution: Solved) -> str:
     how = f"{solution.method}, by {solution.backend}"
+    if solution.goal.tree is not None:
+        return _tree_proof(solution, how)
     if solution.status == "optimal":
         within = f", to within {figure(solution.gap, 1)}" if solution.gap else ""
         return f"Proved optimal{within} ({how})."
@@ -133,6 +135,32 @@ def proof_words(solution: Solved) -> str:
     if solution.gap is None:
         return f"{met}Nothing proves that this rule is the best ({how})."
     return f"{met}No rule is better by more than {figure(solution.gap, 2)} ({how})."
+
+
+def _tree_proof(solution: Solved, how: str) -> str:
+    others = f"tree of {solution.goal.tree} on these cuts"
+    if solution.status == "optimal":
+        return f"Proved optimal: no {others} is better."
+    met = "The limits are met. " if solution.goal.limits else ""
+    if solution.gap is None:
+        return f"{met}Nothing proves that this tree is the best ({how})."
+    return f"{met}No {others} is better by more than {figure(solution.gap, 2)}."
+
+
+def simplicity(solution: Solved) -> list[str]:
+    """What being a tree costs."""
+    if (cost := solution.tree_cost) is None:
+        return []
+    tree = f"this tree of {cost.leaves} {'leaf' if cost.leaves == 1 else 'leaves'}"
+    tree = f"on new rows, {tree}" if solution.held_out else tree
+    ours, best = (objective_figure(solution, x) for x in (cost.value, cost.unrestricted_value))
+    figures = f"its {objective_name(solution)} is {ours}, against {best}"
+    if solution.goal.objective.sign(solution.problem) * (cost.value - cost.unrestricted_value) >= 0:
+        return [f"{tree} does as well as the best rule without a tree: {figures}"]
+    if cost.kept is None or cost.kept < 0:
+        return [f"{tree} does less well than the best rule without a tree: {figures}"]
+    kept = f"{min(round(100 * cost.kept), 99)}%"
+    return [f"{tree} keeps {kept} of what the best rule gains over a constant action: {figures}"]
 
 
 def new_rows_method(solution: Solved) -> str:
@@ -148,7 +176,7 @@ def working_title(solution: Solved) -> str:
 
 
 def restated(solution: Solved) -> list[str]:
-    """The rule in the other forms that a course uses."""
+    """The rule in the other forms that a course uses, or what its form costs."""
     lines = []
     if ratio := solution.likelihood_ratio:
         first, *others = map(shown, ratio["actions"])
@@ -157,6 +185,7 @@ def restated(solution: Solved) -> list[str]:
         of, over = (f"p(d | {shown(ratio[key])})" for key in ("of", "over"))
         below = f"{first} below {figure(ratio['thresholds'][0])}"
         lines.append(f"by the likelihood ratio {of} / {over}: {below}, {above}")
+    lines += simplicity(solution)
     if parts := solution.mixture:
         each = (
             f"{percent(part['weight'])} {part['name']} "

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from lpdecide.model.categories import positions_among
 from lpdecide.model.sample import Coded, Covariate, Sample
 from lpdecide.rules import stored
 from lpdecide.util.arrays import Array, ReadOnly, slices
 from lpdecide.util.tables import Names
-from lpdecide.util.text import match_names, tidy
 
 # The terms are worked out for runs of rows, of about this many numbers.
 _RUN_NUMBERS = 2**19
@@ -71,17 +71,6 @@ class CategoryTerms:
         terms[: len(self.values)] = positions == np.arange(len(self.values))[:, None]
         if self.has_gaps:
             terms[-1] = positions == len(self.values) + 1
-
-
-def positions_among(column: Coded, values: Names) -> Array:
-    """Each row's position. Any other value comes after those listed, and a gap after that."""
-    found = match_names(column.names, values)
-    return column.recoded(
-        [
-            len(values) + (not tidy(name)) if at is None else at
-            for name, at in zip(column.names, found, strict=True)
-        ]
-    )
 
 
 Terms = NumberTerms | CategoryTerms

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from lpdecide.rules.forms import Form, Lookup, Mixture, StepFunction
+from lpdecide.rules.forms import Form, Lookup, Mixture, StepFunction, Tree
 from lpdecide.rules.readers import Reader
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.rules.stored import Fields
@@ -15,6 +15,7 @@ LOADERS: Mapping[str, Callable[[RuleSpec, Fields], tuple[Reader, Form]]] = {
     "thresholds": StepFunction.load,
     "priced": Mixture.load_single,
     "mixture": Mixture.load,
+    "tree": Tree.load,
     "intervals": StepFunction.load_on_densities,
     "counts": StepFunction.load_on_densities,
     "normal ratio": StepFunction.load_on_densities,

@@ -63,8 +63,9 @@ class RuleParts(ReadOnly, Decider):
 
     def costs(self, read: Any) -> Array:
         """The priced expected loss of each action: (actions, rows)."""
-        block = self.reader.evidence(read)
-        costs = block.costs(self.priced) * block.weight
+        if (costs := self.form.costs(read)) is None:
+            block = self.reader.evidence(read)
+            costs = block.costs(self.priced) * block.weight
         if (unscored := self.reader.unscored(read)) is not None:
             # An unscored row is the last to lose its action.
             costs[:, unscored] = (1 - self.shares(read[unscored])) * DEAREST

@@ -77,6 +77,10 @@ class Reader(ReadOnly, ABC):
         """The columns of a file that hold a row's measurement."""
         return ("measurement",)
 
+    def in_full(self) -> Reader:
+        """One that also reads what only the rule's limits need, to count or to hold them."""
+        return self
+
     @abstractmethod
     def read(self, rows: Any, groups: Any, amounts: Any) -> Any:
         """The user's rows as something that has a length and can be sliced."""
@@ -204,7 +208,8 @@ class ScoreReader(Reader):
     """Reads a row's scores, groups and amounts. Labels may have given it one of two calibrations.
 
     ``curves`` goes with cut-offs on one score. For each stratum it has some scores, and the second
-    class's frequency at each: (2, points). ``missing`` is the action of an unscored row.
+    class's frequency at each: (2, points). ``missing`` is the position among the ``actions`` of
+    that for an unscored row.
     """
 
     reads_scores: ClassVar[bool] = True
@@ -213,6 +218,7 @@ class ScoreReader(Reader):
     features: Features
     titles: Mapping[str, str]
     inputs: Inputs
+    actions: int
     missing: int | None = None
     calibration: Calibration | None = None
     curves: tuple[Array, ...] = ()
@@ -221,7 +227,14 @@ class ScoreReader(Reader):
     def of(cls, spec: RuleSpec, **models: Any) -> ScoreReader:
         inputs = spec.inputs.read_by_rule
         missing = None if inputs.missing is None else spec.actions.index(inputs.missing)
-        return cls(spec.classes, spec.features, spec.titles, inputs, missing, **models)
+        return cls(
+            spec.classes, spec.features, spec.titles, inputs, len(spec.actions), missing, **models
+        )
+
+    @property
+    def scored_classes(self) -> Names:
+        """The classes, if it reads their scores."""
+        return self.classes
 
     @property
     def raw(self) -> tuple[str, ...]:

@@ -67,7 +67,8 @@ class Rule(RuleParts):
             Also hold each cap on a share, count, mean or total on these very rows, where it does
             not depend on the class. The rows that gain most keep their places.
         """
-        read = self.reader.read(rows, groups, amounts)
+        reader = self.reader.in_full() if batch else self.reader
+        read = reader.read(rows, groups, amounts)
         if draws is None:
             draws = Draws.of(len(read), ids, seed)
         else:
@@ -78,9 +79,9 @@ class Rule(RuleParts):
                 )
             draws = Draws.given(given, lambda row: f"draws, {row_number(row)}")
         if batch:
-            read = self.reader.checked(read)
+            read = reader.checked(read)
             numbers = draws.at(np.arange(len(read)))
-            parts = self.shares(read), self.costs(read), self.reader.context(read)
+            parts = self.shares(read), self.costs(read), reader.context(read)
             return self.named(batch_actions(self.spec, *parts, numbers))
         chosen = np.empty(len(read), np.intp)
 

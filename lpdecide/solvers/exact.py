@@ -75,8 +75,12 @@ class AllRules(Family):
             reader = NameReader(problem.source.measurements, rows.x)
             return Answer(**vars(proof), rule=Rule(spec, priced, reader, Lookup(decision.T)))
         rule = Rule(spec, priced, ScoreReader.of(spec), Mixture.single(decision))
-        note = _UNCHECKED if problem.classes else _PREDICTED
-        return Answer(**vars(proof), rule=rule, notes=(note,))
+        return Answer(**vars(proof), rule=rule, notes=(unchecked(problem),))
+
+
+def unchecked(problem: Problem) -> str:
+    """The note for rows that have no labels or outcomes."""
+    return _UNCHECKED if problem.classes else _PREDICTED
 
 
 def information(problem: Problem, tally: Array) -> dict[str, float]:

@@ -69,7 +69,7 @@ class Curve(Sequence[Breakpoint]):
         source, loosest = problem.source, limits[0]
         measures = [m for m in (loosest.measure, goal.objective.measure) if m is not None]
         is_linear = all(measure.is_linear and not measure.is_parity for measure in measures)
-        if not (is_linear and source.has_columns) or goal.limits or goal.deterministic:
+        if not (is_linear and source.has_columns) or goal.limits or goal.deterministic or goal.tree:
             return None
         if (
             goal.objective.is_worst_case

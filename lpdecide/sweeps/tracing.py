@@ -36,6 +36,7 @@ def sweep(
     prior_range: Mapping[Any, Any] | None = None,
     deterministic: bool | None = None,
     confidence: float | str | None = None,
+    tree: Mapping[str, Any] | int | None = None,
     backend: str | None = None,
     time_limit: float | None = None,
 ) -> Sweep:
@@ -49,7 +50,7 @@ def sweep(
         on the same measure in the same direction, and that one marks the chosen point.
     steps : int
         The number of bounds, both ends included.
-    objective, limits, prior_range, deterministic, confidence, backend, time_limit
+    objective, limits, prior_range, deterministic, confidence, tree, backend, time_limit
         As for `solve`.
 
     Raises
@@ -73,6 +74,7 @@ def sweep(
         prior_range=prior_range,
         deterministic=deterministic,
         confidence=confidence,
+        tree=tree,
         backend=backend,
         time_limit=time_limit,
     )

@@ -63,14 +63,23 @@ def _blas(with_scipy: bool) -> Any:
 one_blas_thread = _OneBlasThread()
 
 
-def on_threads(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
-    """Map in order. NumPy and polars release the interpreter while they work."""
-    if len(parts) <= 1:
+def on_threads(
+    function: Callable[[Any], Any], parts: Sequence[Any], stop: Callable[[], None] | None = None
+) -> list[Any]:
+    """Map in order. NumPy and polars release the interpreter while they work.
+
+    On Ctrl-C, ``stop`` tells the parts that are running to end.
+    """
+    if len(parts) <= 1 and stop is None:
         return [function(part) for part in parts]
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
         with one_blas_thread:
             return list(pool.map(function, parts))
+    except KeyboardInterrupt:
+        if stop is not None:
+            stop()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from time import monotonic
 from typing import TypeVar
 
@@ -13,7 +14,25 @@ Item = TypeVar("Item")
 
 QUIET_SECONDS = 2.0
 
+_BAR = 20
+
 _doing = "solving"
+_watching = threading.Lock()
+
+
+class Clock:
+    """The time that a search has left. ``was_up`` says that some search was cut short by it."""
+
+    def __init__(self, seconds: float) -> None:
+        self._deadline, self.is_stopped, self.was_up = monotonic() + seconds, False, False
+
+    def stop(self) -> None:
+        self.is_stopped = self.was_up = True
+
+    @property
+    def is_up(self) -> bool:
+        self.was_up = self.was_up or monotonic() > self._deadline
+        return self.was_up
 
 
 def doing(step: str) -> None:
@@ -22,10 +41,21 @@ def doing(step: str) -> None:
     _doing = step
 
 
+def advancing(step: str, total: int) -> Callable[[], None]:
+    """What to call after each of so many parts of a step, for `watched` to draw a bar."""
+    done = count(1)
+
+    def advance() -> None:
+        filled = _BAR * next(done) // total
+        doing(f"{step} {'#' * filled}{'.' * (_BAR - filled)}")
+
+    return advance
+
+
 @contextmanager
 def watched() -> Iterator[None]:
     """Once the work has taken a while, keep a line with its step and its seconds."""
-    if not (sys.stderr and sys.stderr.isatty()):
+    if not (sys.stderr and sys.stderr.isatty() and _watching.acquire(blocking=False)):
         yield
         return
     start, done = monotonic(), threading.Event()
@@ -47,6 +77,7 @@ def watched() -> Iterator[None]:
     finally:
         done.set()
         watcher.join()
+        _watching.release()
 
 
 def tracked(items: Iterable[Item], total: int, title: str) -> Iterable[Item]:

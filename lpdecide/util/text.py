@@ -226,6 +226,14 @@ def digits_for(value: float, scale: float) -> int:
     return next(close, 17)
 
 
+def round_between(low: float, high: float) -> float:
+    """A number of few digits near the middle, so that a cut-off can be printed exactly."""
+    middle, quarter = float(low / 2 + high / 2), float(high - low) / 4
+    most = -math.floor(math.log10(2 * quarter))
+    rounded = (round(middle, digits) for digits in range(most - 3, most + 1))
+    return next((cut for cut in rounded if abs(cut - middle) <= quarter), middle)
+
+
 def cut_off(value: float, scale: float | None = None) -> str:
     """A boundary for people. Without a ``scale`` it is a score, which must not round to 1."""
     return f"{value:.{digits_for(value, 100 * abs(1 - value) if scale is None else scale)}g}"

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from lpdecide.learning.curves import round_between
 from lpdecide.learning.empirical_bayes import TermSet, fit_by_evidence, plain_fit
 from lpdecide.learning.logistic import Regression
 from lpdecide.learning.sampling import effective_weights
@@ -25,6 +24,7 @@ from lpdecide.rules.additive import AdditiveModel, Terms, places_of, terms_of
 from lpdecide.rules.calibration import softmax
 from lpdecide.rules.outcome_model import Edge, Overlap
 from lpdecide.util.arrays import Array
+from lpdecide.util.text import round_between
 
 # Next to no chance is under 1%, and under a tenth of the action's share of all the rows.
 NO_CHANCE = 0.01
@@ -61,7 +61,7 @@ class Assignment:
             first, levels = ranked.steps(at)
             steps.append((np.array([0, *map(ranked.midway, first[1:])]), levels.clip(least[at])))
         barred = np.flatnonzero(overlap.barred(sample).any(axis=1)).tolist()
-        names = {at: f"untried[{trial.actions[at]}]" for at in barred}
+        names = {at: trial.untried_columns[at] for at in barred}
         return Assignment(
             models[-1], tuple(steps), replace(overlap, names=names) if names else None
         )

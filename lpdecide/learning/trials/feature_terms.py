@@ -1,21 +1,18 @@
-"""Choose the terms that a trial's features give, from what the features alone show."""
+"""Choose the terms that covariates give, from what those alone show."""
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Sequence
 
 import numpy as np
 
 from lpdecide.errors import InputError
 from lpdecide.learning.sampling import counts_of
-from lpdecide.model.sample import Coded, Sample
-from lpdecide.model.sources import MAX_GROUPS
-from lpdecide.model.trial import Trial
+from lpdecide.model.categories import distinct_values
+from lpdecide.model.sample import Coded, Covariate, Sample
 from lpdecide.rules.additive import CategoryTerms, NumberTerms, Terms, count_terms
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import quoted, tidy, value_of
 
 # Each of a few numbers may bend at its quartiles.
 _KNOTS, _MOST_BENT = (0.25, 0.5, 0.75), 30
@@ -25,18 +22,20 @@ _MOST_VALUES = 200
 MAX_COEFFICIENTS = 6_000
 
 
-def terms_for(trial: Trial, sample: Sample) -> tuple[Terms, ...]:
+def terms_for(covariates: Sequence[Covariate], sample: Sample, targets: int) -> tuple[Terms, ...]:
+    """For a model of so many actions or classes."""
     counts, parts = counts_of(sample), list[Terms]()
-    may_bend = sum(not covariate.is_category for covariate in trial.features) <= _MOST_BENT
-    for covariate in trial.features:
+    may_bend = sum(not covariate.is_category for covariate in covariates) <= _MOST_BENT
+    for covariate in covariates:
         column = sample.covariates[covariate]
         if covariate.is_category:
             parts.append(_of_category(covariate.column, column, counts))
         else:
             parts.append(_of_number(covariate.column, column, counts, may_bend))
-    if (size := count_terms(parts) * len(trial.actions)) > MAX_COEFFICIENTS:
+    if (size := count_terms(parts) * targets) > MAX_COEFFICIENTS:
         raise InputError(
-            f"features: their {count_terms(parts):,} terms under {len(trial.actions)} actions make "
+            f"features: their {count_terms(parts):,} terms for {targets} actions or classes make "
+            f""
             f"{size:,} coefficients, over the limit of {MAX_COEFFICIENTS:,}; list fewer, merge "
             "rare values, or list a model's predictions in their place"
         )
@@ -65,26 +64,3 @@ def _of_category(name: str, column: Coded, counts: Array) -> CategoryTerms:
     values, rows, has_gaps = distinct_values(name, column, counts)
     commonest = [at for at in np.argsort(-rows, kind="stable")[:_MOST_VALUES] if rows[at] > 1]
     return CategoryTerms(name, has_gaps, tuple(values[at] for at in sorted(commonest)))
-
-
-def distinct_values(name: str, column: Coded, counts: Array) -> tuple[list[Hashable], Array, bool]:
-    """A category's values in order, the rows of each, and whether it has gaps.
-
-    Spellings that `match_names` takes for one value are one, under the commonest of them.
-    """
-    rows = np.bincount(column.index, counts, len(column.names))
-    spellings = defaultdict(list)
-    for at in np.flatnonzero(rows):
-        spellings[tidy(column.names[at]) and value_of(column.names[at])].append(at)
-    has_gaps = spellings.pop("", None) is not None
-    if len(spellings) > MAX_GROUPS:
-        raise InputError(
-            f"the column {quoted(name)} has over {MAX_GROUPS:,} values that are not numbers; if it "
-            "is an id or free text, leave it out"
-        )
-    totals = {
-        column.names[min(each, key=lambda at: (-rows[at], str(column.names[at])))]: rows[each].sum()
-        for each in spellings.values()
-    }
-    values = sorted(totals, key=str)
-    return values, np.array([totals[value] for value in values]), has_gaps

@@ -93,7 +93,10 @@ class OutcomeRegression:
         centre = np.average(came, axis=1, weights=counts_of(some))
         squares = np.average((came.T - centre) ** 2, axis=0, weights=counts_of(some))
         design = Design(
-            trial, terms_for(trial, some), centre, np.sqrt(np.where(squares, squares, 1))
+            trial,
+            terms_for(trial.features, some, len(trial.actions)),
+            centre,
+            np.sqrt(np.where(squares, squares, 1)),
         )
         found = OutcomeRegression._fitted(design, source)
         if trial.propensity is not None and found._is_confounded(some):

@@ -51,6 +51,14 @@ class Form(ReadOnly, ABC):
         """``{measurement: {action: probability}}``, if the form lists its measurements."""
         return None
 
+    def nested(self, spec: RuleSpec) -> dict[str, Any] | None:
+        """Its questions and leaves, if it is a tree."""
+        return None
+
+    def costs(self, read: Any) -> Array | None:
+        """The priced loss of each action (actions, rows), if it does not follow from the reader."""
+        return None
+
     @property
     def is_one_argmin(self) -> bool:
         """Whether a row's action follows from comparing one cost for each action."""

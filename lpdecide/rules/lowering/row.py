@@ -85,6 +85,10 @@ class ScoreRow(LoweredRow):
         """A variable for the number in a column."""
         return self.definitions.read(NumberIn(column))
 
+    def score(self, at: int) -> Expression:
+        """One of the scores as it is given, in place."""
+        return self._scores(NumberIn, ex.node)[at]
+
     @property
     def _score_columns(self) -> list[str]:
         """The columns of numbers that the scores are made from."""
