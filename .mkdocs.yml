@@ -38,6 +38,7 @@ nav:
       - how-to/offers.md
       - how-to/trial.md
       - how-to/partly-labelled.md
+      - how-to/wall-chart.md
       - how-to/routing.md
       - how-to/parity.md
       - how-to/audit.md
@@ -50,6 +51,7 @@ nav:
       - classifiers.md
       - new-rows.md
       - trials.md
+      - trees.md
       - theory.md
       - performance.md
       - comparison.md

@@ -82,6 +82,12 @@ class Block:
                 tally[:, column, action] = np.bincount(self.strata, values, count)
         return tally
 
+    def tally_under(self, chosen: Array, count: int, actions: int) -> Array:
+        """`tally`, where each row takes one action."""
+        key = self.strata * actions + chosen if count > 1 else chosen
+        sums = Block(self.x, self.weight).pooled(key, count * actions).x
+        return sums.reshape(count, actions, -1).swapaxes(1, 2)
+
     def mass(self, count: int) -> Array:
         """The summed weights: (strata, D)."""
         if count == 1:

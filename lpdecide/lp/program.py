@@ -115,9 +115,7 @@ class Program:
     def used_under(self, block: Block, chosen: Array) -> Array:
         """`used_by`, where each row takes one action."""
         strata, _, actions = self.shape
-        key = block.strata * actions + chosen if strata > 1 else chosen
-        tally = Block(block.x, block.weight).pooled(key, strata * actions).x
-        return self.matrix @ tally.reshape(strata, actions, -1).swapaxes(1, 2).ravel()
+        return self.matrix @ block.tally_under(chosen, strata, actions).ravel()
 
     def columns(self, block: Block, row: Array, action: Array) -> sparse.csc_array:
         """The activity that giving each of these rows its action adds: (constraints, pairs)."""

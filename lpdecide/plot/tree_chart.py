@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from lpdecide.errors import InputError
+from lpdecide.model.tree_size import Subject
 from lpdecide.plot import style
 from lpdecide.plot.fonts import wrapped
 from lpdecide.results import summary
@@ -28,10 +29,18 @@ def draw_tree(rule: Rule, ax: Axes) -> None:
     style.resize(ax, _STEP * depth + _LEAF + 0.4, _HEIGHT * count + 0.7)
     ax.set(xlim=(-0.1, _STEP * depth + _LEAF), ylim=(count - 0.5, -0.5))
     ax.set_axis_off()
-    _draw_node(ax, rule.spec, root, 0, depth, 0)
+    _draw_node(ax, rule.spec, root, frozenset(), 0, depth, 0)
 
 
-def _draw_node(ax: Axes, spec: RuleSpec, node: Node, level: int, depth: int, first: int) -> float:
+def _draw_node(
+    ax: Axes,
+    spec: RuleSpec,
+    node: Node,
+    filled: frozenset[Subject],
+    level: int,
+    depth: int,
+    first: int,
+) -> float:
     """Its leaves take the lines from ``first`` on. Returns the height at which it is entered."""
     if isinstance(node, Leaf):
         left, tint = _STEP * depth, style.area_style(node.action, 0.25)["facecolor"]
@@ -44,10 +53,8 @@ def _draw_node(ax: Axes, spec: RuleSpec, node: Node, level: int, depth: int, fir
         ax.text(left + 0.08, first + 0.18, wrapped(rates, 48), va="center", fontsize=8)
         return first
     left, heights = _STEP * level, []
-    for answer, branch in zip(
-        tree_words.answers(node.question, spec), (node.yes, node.no), strict=True
-    ):
-        height = _draw_node(ax, spec, branch, level + 1, depth, first)
+    for answer, branch, known in tree_words.branches(node, spec, filled):
+        height = _draw_node(ax, spec, branch, known, level + 1, depth, first)
         ax.plot([left, left + _STEP], [height, height], color=style.GREY, lw=1.2)
         ax.text(left + 0.07, height - 0.04, wrapped(shown(answer, 70), 24), va="bottom", fontsize=9)
         heights.append(height)

@@ -54,8 +54,9 @@ class Question:
 class Leaf:
     """The action at this position, and what its fitted ``rows`` showed.
 
-    ``rates`` has the share of each class, or for values each action's mean gain or loss. ``costs``
-    has each action's mean priced loss, which says where a cap costs least.
+    ``rates`` has the share of each class, or for values each action's mean gain or loss, which is
+    NaN if a log never tried it there. ``costs`` has each action's mean priced loss, which says
+    where a cap costs least.
     """
 
     action: int

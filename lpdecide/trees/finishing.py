@@ -62,7 +62,9 @@ def no_tree(problem: Problem, error: NoRule, solve_without: Callable[[], object]
 def _described(problem: Problem, tree: Tree, priced: Array) -> Node:
     """With each leaf's figures. Where no fitted cell was empty, one follows the most rows."""
     features, actions = problem.features, len(problem.actions)
-    sums, rows, gaps = problem.scores.total(partial(_by_leaf, features, tree), features)
+    trial = problem.inputs.trial
+    by_leaf = partial(_by_leaf, features, tree, trial.untried_columns if trial else [])
+    sums, rows, gaps, untried = problem.scores.total(by_leaf, features)
     weight = np.maximum(sums[:, : features.classes].sum(axis=(0, 1)), tol.TINY)
     if problem.classes:
         shares = (sums[:, : features.classes].sum(axis=0) * problem.per_class[:, None]).clip(0)
@@ -70,6 +72,9 @@ def _described(problem: Problem, tree: Tree, priced: Array) -> Node:
         rates = (shares / np.maximum(shares.sum(axis=0), tol.TINY)).T
     else:
         rates = (problem.table.T @ sums.sum(axis=0) / weight).T
+        if trial is not None:
+            positions = [trial.actions.index(action) for action in problem.actions]
+            rates[untried[positions].T > 0] = np.nan
     strata, hidden = features.visible.strata, features.blind.strata
     by_axes = sums.reshape(strata, hidden, -1, features.classes, len(rows)).swapaxes(1, 2)
     costs = by_axes.reshape(-1, len(rows)).T @ priced.reshape(-1, actions) / weight[:, None]
@@ -82,12 +87,18 @@ def _described(problem: Problem, tree: Tree, priced: Array) -> Node:
     return _rebuilt(tree.root, leaves, iter(gaps))
 
 
-def _by_leaf(features: Features, tree: Tree, sample: Sample) -> tuple[Array, Array, Array]:
-    """The tally with a leaf for an action, each leaf's rows, and each question's empty cells."""
+def _by_leaf(
+    features: Features, tree: Tree, untried_columns: list[str], sample: Sample
+) -> tuple[Array, Array, Array, Array]:
+    """The tally with a leaf for an action, each leaf's rows, each question's empty cells, and the
+    rows of each leaf on which a log never tried each action.
+    """
     numbers, count = tree.leaf_numbers(sample), len(leaves_of(tree.root))
     sums = features.truth(sample).tally(one_hot(numbers, count), features.strata)
     gaps = np.array(list(_gaps(tree.root, sample, numbers, 0)))
-    return sums, np.bincount(numbers, sample.counts, count) * 1.0, gaps
+    marks = (sample.amounts.get(name, np.zeros(len(sample))) for name in untried_columns)
+    untried = np.array([np.bincount(numbers, mark, count) for mark in marks])
+    return sums, np.bincount(numbers, sample.counts, count) * 1.0, gaps, untried
 
 
 def _gaps(node: Node, sample: Sample, numbers: Array, first: int) -> Iterator[int]:

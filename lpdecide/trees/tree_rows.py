@@ -20,7 +20,7 @@ from lpdecide.rules.tree_nodes import (
     leaves_of,
 )
 from lpdecide.trees.question_grid import QuestionGrid
-from lpdecide.util.arrays import Array, one_hot
+from lpdecide.util.arrays import Array
 
 # The answers to earlier questions are kept up to about this many bytes.
 _KEPT_ANSWERS = 20_000_000
@@ -64,7 +64,7 @@ class TreeRows:
         return actions_under(tree, lambda question: self.holds(question)[rows], len(rows))
 
     def tally(self, tree: Node) -> Array:
-        return self.block.tally(one_hot(self.actions(tree), self.shape[2]), self.shape[0])
+        return self.block.tally_under(self.actions(tree), self.shape[0], self.shape[2])
 
     def reaching(self, tree: Node, path: Path) -> Array:
         """Marks the rows that come to the end of the path."""

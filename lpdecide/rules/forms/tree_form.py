@@ -85,17 +85,12 @@ class Tree(Form):
         }
 
     def lowered(self, rule: RuleView, row: ScoreRow) -> Expression:
-        """The first leaf whose path's yes answers all hold. Those before it take the other rows."""
-
-        def branches(node: Node, tests: list[Expression]) -> list[tuple[Any, Expression]]:
+        def lowered(node: Node) -> Expression:
             if isinstance(node, Leaf):
-                return [(ex.op("and", *tests), ActionAt(node.action))]
-            return branches(node.yes, [*tests, _test(node.question, row)]) + branches(
-                node.no, tests
-            )
+                return ActionAt(node.action)
+            return ex.when([(_test(node.question, row), lowered(node.yes))], lowered(node.no))
 
-        *others, (_, last) = branches(self.root, [])
-        return ex.when(others, last)
+        return lowered(self.root)
 
 
 def _test(question: Question, row: ScoreRow) -> Expression:
@@ -120,9 +115,10 @@ def _test(question: Question, row: ScoreRow) -> Expression:
 def _fields(node: Node, spec: RuleSpec, in_file: bool) -> dict[str, Any]:
     if isinstance(node, Leaf):
         rows = int(node.rows) if float(node.rows).is_integer() else node.rows
+        known = [None if np.isnan(rate) else rate for rate in node.rates]
         if in_file:
-            return {"action": node.action, "rows": rows, "rates": node.rates, "costs": node.costs}
-        rates = dict(zip(spec.classes or spec.actions, node.rates, strict=False))
+            return {"action": node.action, "rows": rows, "rates": known, "costs": node.costs}
+        rates = dict(zip(spec.classes or spec.actions, known, strict=False))
         return {"action": spec.actions[node.action], "rows": rows, "rates": rates}
     question, subject = node.question, node.question.subject
     fields: dict[str, Any] = {"column": tree_words.title_of(subject, spec)}
@@ -141,7 +137,9 @@ def _fields(node: Node, spec: RuleSpec, in_file: bool) -> dict[str, Any]:
 def _loaded(fields: Any, spec: RuleSpec, depth: int) -> Node:
     actions = len(spec.actions)
     if "action" in fields:
-        rates = stored.array(fields["rates"], len(spec.classes) or actions).tolist()
+        given = fields["rates"]
+        numbers = stored.array([rate or 0 for rate in given], len(spec.classes) or actions)
+        rates = np.where([rate is None for rate in given], np.nan, numbers).tolist()
         costs, rows = stored.array(fields["costs"], actions).tolist(), stored.array(fields["rows"])
         action = int(stored.positions([fields["action"]], 1, actions)[0])
         return Leaf(action, float(rows), tuple(rates), tuple(costs))
