@@ -89,7 +89,7 @@ def apply_to_file(
     """Write the rows in order with a column ``action``, and count the rows of each action."""
     if draw and (id_column or seed is not None):
         raise InputError("--draw gives the draws themselves, so leave out --id and --seed")
-    rule = replace(rule, reader=rule.reader.in_full()) if batch else rule
+    rule = replace(rule, reader=rule.reader.in_full(scores=False)) if batch else rule
     rows, reader = FileReader.open(rule, path, [name for name in (id_column, draw) if name])
     id_column, draw = id_column and rows.require(id_column), draw and rows.require(draw)
     draws = Draws.of(0, [] if id_column else None, seed)

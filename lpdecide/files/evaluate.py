@@ -29,7 +29,7 @@ def evaluate_on_file(
     """The rule's figures on a file's rows: by their labels or outcomes, if they have any."""
     spec = rule.spec
     usual = (label or spec.titles.get("label", "label")) if spec.classes else None
-    in_full = replace(rule, reader=rule.reader.in_full())
+    in_full = replace(rule, reader=rule.reader.in_full(scores=True))
     rows, reader = FileReader.open(in_full, path, [name for name in (usual, by) if name])
     if label and usual and rows.find(label) is None:
         raise InputError(f"{rows.path}: no column {listing([label])} of true classes")

@@ -77,8 +77,8 @@ class Reader(ReadOnly, ABC):
         """The columns of a file that hold a row's measurement."""
         return ("measurement",)
 
-    def in_full(self) -> Reader:
-        """One that also reads what only the rule's limits need, to count or to hold them."""
+    def in_full(self, scores: bool) -> Reader:
+        """One that also reads what only the limits need. To hold a cap takes no ``scores``."""
         return self
 
     @abstractmethod

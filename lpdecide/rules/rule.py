@@ -67,7 +67,7 @@ class Rule(RuleParts):
             Also hold each cap on a share, count, mean or total on these very rows, where it does
             not depend on the class. The rows that gain most keep their places.
         """
-        reader = self.reader.in_full() if batch else self.reader
+        reader = self.reader.in_full(scores=False) if batch else self.reader
         read = reader.read(rows, groups, amounts)
         if draws is None:
             draws = Draws.of(len(read), ids, seed)

@@ -32,6 +32,7 @@ class TreeReader(ScoreReader):
     subjects: tuple[Subject, ...] = field(kw_only=True)
     predicted: tuple[str, ...] = field(kw_only=True)
     is_full: bool = False
+    needs_scores: bool = False
 
     @staticmethod
     def asking(spec: RuleSpec, subjects: Any) -> ScoreReader:
@@ -46,7 +47,7 @@ class TreeReader(ScoreReader):
     @property
     def scored_classes(self) -> Names:
         asks = any(not isinstance(subject, Covariate) for subject in self.subjects)
-        return self.classes if asks or self.is_full or self.missing is not None else ()
+        return self.classes if asks or self.needs_scores or self.missing is not None else ()
 
     @property
     def columns(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -59,8 +60,8 @@ class TreeReader(ScoreReader):
     def covariates(self) -> tuple[Covariate, ...]:
         return tuple(subject for subject in self.subjects if isinstance(subject, Covariate))
 
-    def in_full(self) -> TreeReader:
-        return replace(self, is_full=True)
+    def in_full(self, scores: bool) -> TreeReader:
+        return replace(self, is_full=True, needs_scores=scores)
 
     def read(self, rows: Any, groups: Any, amounts: Any) -> Sample:
         rows, features = collected(rows), self.features

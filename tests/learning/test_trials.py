@@ -13,7 +13,7 @@ from lpdecide.files import row_file
 from lpdecide.learning.trials.cross_fit import CrossFit
 from lpdecide.learning.trials.outcome_regression import OutcomeRegression
 from lpdecide.rules.additive import terms_of
-from tests.learning.trial_sources import Setting
+from tests.learning.trial_sources import SHOP, Setting, shop
 from tests.rules.databases import RUNNERS, actions_in
 
 BUDGET = "mean(cost) <= 0.1"
@@ -26,37 +26,6 @@ def drawn(setting, seed=0):
 
 def contrast(result, against, action=None):
     return next(x for x in result.contrasts if (x.against, x.action) == (against, action))
-
-
-def shop(rows, seed):
-    """Mail helps in the north and those with no age, and no call went to anyone over 60."""
-    random = np.random.default_rng(seed)
-    region = random.choice(["north", "south", "east", None], rows)
-    age = np.where(random.random(rows) < 0.1, np.nan, random.integers(20, 80, rows))
-    arms = np.where(age > 60, 2, 3)
-    arm = np.array(["none", "mail", "call"])[random.integers(arms)]
-    lift = {
-        "mail": 2.0 * (region == "north") + 2 * np.isnan(age) - 1,
-        "call": np.nan_to_num(age) / 20 - 2,
-    }
-    spend = random.normal(size=rows) + sum((arm == name) * value for name, value in lift.items())
-    columns = {
-        "region": region.tolist(),
-        "age": age,
-        "arm": arm,
-        "chance": 1 / arms,
-        "spend": spend,
-    }
-    return pl.DataFrame(columns).with_columns(pl.col("age").fill_nan(None))
-
-
-SHOP = {
-    "taken": "arm",
-    "propensity": "chance",
-    "outcomes": ["spend"],
-    "features": ["region", "age"],
-    "gain": dict.fromkeys(["none", "mail", "call"], "spend"),
-}
 
 
 @pytest.fixture(scope="module")

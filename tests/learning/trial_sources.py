@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, softmax
 
 import lpdecide as lpd
@@ -119,3 +120,34 @@ class Setting(NamedTuple):
             "cost": (shares @ costs).mean(),
             "complaints": (shares * complaint).sum(axis=1).mean(),
         }
+
+
+def shop(rows, seed):
+    """Mail helps in the north and those with no age, and no call went to anyone over 60."""
+    random = np.random.default_rng(seed)
+    region = random.choice(["north", "south", "east", None], rows)
+    age = np.where(random.random(rows) < 0.1, np.nan, random.integers(20, 80, rows))
+    arms = np.where(age > 60, 2, 3)
+    arm = np.array(["none", "mail", "call"])[random.integers(arms)]
+    lift = {
+        "mail": 2.0 * (region == "north") + 2 * np.isnan(age) - 1,
+        "call": np.nan_to_num(age) / 20 - 2,
+    }
+    spend = random.normal(size=rows) + sum((arm == name) * value for name, value in lift.items())
+    columns = {
+        "region": region.tolist(),
+        "age": age,
+        "arm": arm,
+        "chance": 1 / arms,
+        "spend": spend,
+    }
+    return pl.DataFrame(columns).with_columns(pl.col("age").fill_nan(None))
+
+
+SHOP = {
+    "taken": "arm",
+    "propensity": "chance",
+    "outcomes": ["spend"],
+    "features": ["region", "age"],
+    "gain": dict.fromkeys(["none", "mail", "call"], "spend"),
+}

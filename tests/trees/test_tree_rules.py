@@ -13,7 +13,7 @@ import lpdecide as lpd
 from lpdecide import plot
 from lpdecide.rules.tree_nodes import Leaf, Split, depth_of, leaves_of, nodes_of
 from lpdecide.trees.joining import Join
-from tests.learning.test_trials import SHOP, shop
+from tests.learning.trial_sources import SHOP, shop
 from tests.rules.databases import actions_in
 from tests.rules.jobs import applied, each_database
 
