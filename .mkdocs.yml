@@ -43,6 +43,7 @@ nav:
       - how-to/parity.md
       - how-to/audit.md
       - how-to/sql.md
+      - how-to/serve.md
       - how-to/monitor.md
       - how-to/scale.md
   - Topics:
@@ -52,6 +53,7 @@ nav:
       - new-rows.md
       - trials.md
       - trees.md
+      - serving.md
       - theory.md
       - performance.md
       - comparison.md

@@ -40,6 +40,8 @@ from .results.evaluation import Evaluation as Evaluation
 from .results.solution import Solution as Solution
 from .rules.rule import Rule as Rule
 from .rules.rule import load_rule as load_rule
+from .rules.serving.explanation import Explanation as Explanation
+from .rules.serving.pacer import Pacer as Pacer
 from .solvers.admissible import enumerate_rules as enumerate_rules
 from .sweeps.result import Sweep as Sweep
 from .sweeps.tracing import sweep as sweep

@@ -21,6 +21,7 @@ def apply(
     seed: int | None = None,
     draw: str | None = None,
     probabilities: bool = False,
+    reasons: bool = False,
     batch: bool = False,
     scheduler: str | None = None,
 ) -> None:
@@ -42,6 +43,8 @@ def apply(
         A column of uniform numbers in [0, 1) to draw with, as the exported SQL does.
     probabilities
         Add a column f_ACTION with the probability of each action.
+    reasons
+        Add a column reason, which says why each row got its action.
     batch
         Hold each cap on a share, count, mean or total on these very rows.
     scheduler
@@ -62,6 +65,7 @@ def apply(
             seed=seed,
             draw=draw,
             probabilities=probabilities,
+            reasons=reasons,
             batch=batch,
         )
     taken = [f"{counts[a]:,} {shown(loaded.actions[a])}" for a in (-counts).argsort() if counts[a]]

@@ -7,19 +7,20 @@ from typing import Literal
 
 from lpdecide.cli.options import score_columns
 from lpdecide.cli.output import complain, say_exactly
+from lpdecide.errors import InputError
 
 
 def export(
     rule: Path,
     /,
     *,
-    to: Literal["sql"] = "sql",
+    to: Literal["sql", "python"] = "sql",
     dialect: str = "postgres",
     table: str = "scores",
     draw: str | None = None,
     score: tuple[str, ...] = (),
 ) -> None:
-    """Print a saved rule as one SELECT, which gives a table's columns and the action.
+    """Print a saved rule as one SELECT, or as a Python file that needs no library.
 
     Parameters
     ----------
@@ -40,6 +41,11 @@ def export(
     from lpdecide.rules.undrawn import NOTE
 
     loaded = load_rule(rule)
+    if to == "python":
+        if (dialect, table, draw) != ("postgres", "scores", None):
+            raise InputError("--dialect, --table and --draw are for SQL; leave them out")
+        say_exactly(loaded.to_python(score_columns(score) or None).rstrip())
+        return
     say_exactly(loaded.to_sql(table, dialect, draw, score_columns(score) or None))
     if loaded.sides is not None and not draw:
         complain(NOTE)

@@ -24,6 +24,7 @@ from lpdecide.rules.capacity import batch_actions
 from lpdecide.rules.draws import Draws
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule
+from lpdecide.rules.serving.explanation import Explainer
 from lpdecide.util.arrays import Array
 from lpdecide.util.parallel import dask_client, on_workers
 
@@ -84,6 +85,7 @@ def apply_to_file(
     seed: int | None = None,
     draw: str | None = None,
     probabilities: bool = False,
+    reasons: bool = False,
     batch: bool = False,
 ) -> Array:
     """Write the rows in order with a column ``action``, and count the rows of each action."""
@@ -100,14 +102,21 @@ def apply_to_file(
     if len({type(action) for action in rule.actions}) == 1:
         names = pl.Series(rule.actions)
 
+    explain = Explainer(rule) if reasons else None
+
     def parts() -> Iterator[Part]:
         decided = (
             _in_one_batch(rule, rows, needed, decide) if batch else _streamed(rows, needed, decide)
         )
         for part, shares, chosen in decided:
             counts[:] += np.bincount(chosen, minlength=len(counts))
-            added = {f"f_{action}": row for action, row in zip(rule.actions, shares, strict=True)}
-            yield part, {"action": names.gather(chosen), **(added if probabilities else {})}
+            added: dict[str, Any] = {"action": names.gather(chosen)}
+            if probabilities:
+                added |= {f"f_{x}": row for x, row in zip(rule.actions, shares, strict=True)}
+            if explain is not None:
+                sentences = [found.sentence for found in explain(reader(part), chosen)]
+                added["reason"] = pl.Series(sentences, dtype=pl.String)
+            yield part, added
 
     write_rows(output, parts(), like=rows)
     return counts

@@ -22,6 +22,7 @@ from lpdecide.rules.calibration import design, from_scores
 from lpdecide.rules.forms import StepFunction
 from lpdecide.rules.rule import Rule
 from lpdecide.solvers.family import Workspace
+from lpdecide.solvers.formulation import charges
 from lpdecide.solvers.lone_draws import most_lone_rows
 from lpdecide.util.arrays import Array
 
@@ -102,7 +103,10 @@ class ScoreCutoffs(ModelledFamily):
             counted.append(curve.runs(edges).T @ matrix)
         tally = np.zeros(program.shape)
         tally[self.curves.strata] = counted
-        return as_candidate(goal, proof, self.rule(steps, priced, program.ban), tally, proof.tally)
+        rule = replace(
+            self.rule(steps, priced, program.ban), charges=charges(goal, program, proof.duals)
+        )
+        return as_candidate(goal, proof, rule, tally, proof.tally)
 
     def constant(self, action: int) -> Rule:
         always = Steps(np.empty(0), np.eye(len(self.problem.actions))[[action]])

@@ -9,9 +9,9 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
-from lpdecide.learning.margins import Margins, cap_of, needs_truth, row_sizes
+from lpdecide.learning.margins import Margins, needs_truth, row_sizes
 from lpdecide.model.goal import Goal, Objective
-from lpdecide.model.measures import Limit
+from lpdecide.model.measures import Limit, cap_of
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, parts_of
 from lpdecide.solvers.formulation import formulate

@@ -14,12 +14,12 @@ from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
 from lpdecide.learning.correction import CorrectedRules
 from lpdecide.learning.cutoff_family import ScoreCutoffs
-from lpdecide.learning.margins import cap_of
 from lpdecide.learning.plain import best_single
 from lpdecide.learning.shapes import in_order
 from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
 from lpdecide.model.goal import Goal
+from lpdecide.model.measures import cap_of
 from lpdecide.model.problem import Problem
 from lpdecide.rules.forms import StepFunction
 from lpdecide.solvers.answer import Answer
@@ -53,7 +53,8 @@ class FittedCutoffs(Family):
             return mixture
         answer = super().fit(goal)
         if self.has_one_threshold:
-            return replace(answer, rule=replace(answer.rule, priced=mixture.rule.priced))
+            rule = replace(answer.rule, priced=mixture.rule.priced, charges=mixture.rule.charges)
+            return replace(answer, rule=rule)
         return answer if mixture.gap is None else bounded_by(self.problem, goal, answer, mixture)
 
     def best(self, goal: Goal, program: Program, start: Array | None) -> Answer:
@@ -73,7 +74,7 @@ def best_mixture(problem: Problem, hull: ScoreCutoffs, goal: Goal) -> Answer:
     steps = [curve.steps(edges, in_order(runs, matrix)) for curve, edges, runs, matrix in parts]
     absolute = tuple(x for x in goal.limits if not x.measure.is_parity and cap_of(x) == 0)
     ban = formulate(problem, Goal(limits=absolute)).ban if absolute else None
-    rule = hull.rule(steps, answer.rule.priced, ban)
+    rule = replace(hull.rule(steps, answer.rule.priced, ban), charges=answer.rule.charges)
     tally = rule.reader.tally(rule.form, problem)
     scale = np.abs(answer.tally).sum(axis=2, keepdims=True)
     if (np.abs(tally - answer.tally) > tol.TIE * scale).any():

@@ -23,7 +23,7 @@ from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap, Term
 from lpdecide.model.features import Features
 from lpdecide.model.goal import FITTED, Goal
-from lpdecide.model.measures import Limit, Measure, Parity
+from lpdecide.model.measures import Limit, Measure, Parity, cap_of
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import Quotient, depends_on_class, parts_of
 from lpdecide.model.sample import Sample
@@ -278,11 +278,6 @@ def _rate_margin(row: Array, even_row: Array, cap: float) -> tuple[Array, Array]
     row = np.minimum(row, np.maximum(even_row, cap))
     is_too_large = even_row * (1 - cap) > cap * (1 + tol.LIMIT)
     return row, np.where(is_too_large, even_row, row * (0.5 - cap))
-
-
-def cap_of(limit: Limit) -> float:
-    """The largest share of harmful events that a limit on a rate allows."""
-    return limit.bound if limit.sense == "<=" else 1 - limit.bound
 
 
 def _half_row(limit: Limit) -> float:

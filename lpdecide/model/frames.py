@@ -75,7 +75,7 @@ def floats(values: Any, what: str) -> Array:
     try:
         array = np.asarray(values)
         return array if array.dtype in (np.float32, np.float64) else array.astype(float)
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise InputError(f"{what}: every entry must be a number ({error})") from None
 
 

@@ -324,3 +324,8 @@ def _spelt(name: Hashable) -> str:
 
 def _keywords(values: Mapping[str, Any]) -> list[str]:
     return [f"{key}={_spelt(value)}" for key, value in values.items() if value is not None]
+
+
+def cap_of(limit: Limit) -> float:
+    """The largest share of harmful events that a limit on a rate allows."""
+    return limit.bound if limit.sense == "<=" else 1 - limit.bound

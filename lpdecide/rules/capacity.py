@@ -13,13 +13,12 @@ import numpy as np
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
 from lpdecide.model.measures import Limit
-from lpdecide.model.quantities import times
-from lpdecide.model.quotient import parts_of
 from lpdecide.rules.draws import drawn
 from lpdecide.rules.parts import DEAREST
+from lpdecide.rules.row_limits import row_limits
 from lpdecide.rules.spec import RuleSpec
 from lpdecide.util.arrays import Array
-from lpdecide.util.text import find_name, match_name, printable, quoted
+from lpdecide.util.text import find_name, printable
 
 _MOST_ROUNDS, _HALVINGS = 200, 64
 
@@ -41,13 +40,10 @@ def batch_actions(
     spec: RuleSpec, shares: Array, costs: Array, context: Array, draws: Array
 ) -> Array:
     """The position of each row's action. ``context`` is from `Reader.context`."""
-    caps = [cap for limit in spec.goal.limits if (cap := _cap(spec, limit, context)) is not None]
-    if caps and spec.goal.guarantee and len(caps) < len(spec.goal.limits):
-        other = next(x for x in spec.goal.limits if all(x is not cap.limit for cap in caps))
-        raise InputError(
-            f"batch: moving rows to hold {printable(caps[0].limit)} would void the guarantee of "
-            f"{printable(other)}; decide without batch, or solve with confidence: average"
-        )
+    caps = []
+    for limit in row_limits(spec, ["<="], "batch"):
+        rows, usage, allowance = limit.on(spec, context)
+        caps.append(Cap(limit.limit, rows, usage, limit.fixed + allowance))
     room: dict[int, int] = {}
     for cap in caps:
         base = cap.limit.measure.base
@@ -56,41 +52,6 @@ def batch_actions(
             places = math.floor(cap.room * (1 + tol.DIFFERENCED))
             room[action] = min(places, room.get(action, len(draws)))
     return _within_budgets(within_capacity(shares, costs, draws, room), costs, draws, caps)
-
-
-def _cap(spec: RuleSpec, limit: Limit, context: Array) -> Cap | None:
-    measure, features = limit.measure.base, spec.features.visible
-    kinds = ("share", "count", "mean", "total")
-    if limit.measure.kind not in kinds or limit.sense != "<=" or measure.other is not None:
-        return None
-    if any(match_name(column, features.groups) is None for column, _ in measure.segment):
-        return None
-    if spec.lacks_quantity(measure):
-        raise InputError(
-            f"batch: {printable(limit)} cannot be held, since release 0.2.0 saved this rule "
-            f"without {quoted(measure.name)}; solve and save it again, or decide without batch"
-        )
-    quantity = parts_of(measure, spec.classes, spec.payoff)[0]
-    if any((table != table[0]).any() for table in quantity.values()):
-        return None
-    outcomes = spec.inputs.trial.potential if spec.inputs.trial else ()
-    if any(name in outcomes for factor in quantity for name in factor):
-        return None
-    rows = np.flatnonzero(np.isin(context[0], features.within(measure.segment, "")))
-    factors = dict(
-        zip(((), *features.factors), [np.ones(context.shape[1]), *context[1:]], strict=True)
-    )
-    column = None
-    if measure.weight is not None:
-        column = features.amounts[find_name(measure.weight, features.amounts, "column", "")]
-    terms = times(quantity, column).items()
-    usage = np.add.reduce([np.outer(table[0], factors[factor][rows]) for factor, table in terms])
-    is_total = measure.kind in ("count", "total")
-    if column is None:
-        return Cap(limit, rows, usage, limit.bound if is_total else limit.bound * len(rows))
-    weight = factors[(column,)]
-    room = limit.bound * (weight.sum() / (spec.volume or 1) if is_total else weight[rows].sum())
-    return Cap(limit, rows, usage, room)
 
 
 def _within_budgets(chosen: Array, costs: Array, draws: Array, caps: list[Cap]) -> Array:

@@ -37,6 +37,10 @@ MAX_BYTES = 500_000_000
 
 
 def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
+    write_text(path, as_text(rule))
+
+
+def as_text(rule: RuleParts) -> str:
     spec, goal = rule.spec, rule.spec.goal
     kind, fields = rule.reader.written(rule.form, spec)
     features, others = spec.features, spec.payoff.others
@@ -85,7 +89,7 @@ def write(rule: RuleParts, path: str | os.PathLike[str]) -> None:
         document["fitted"] = rule.fitted.written()
     if rule.sides is not None:
         document["sides"] = [rule.sides[tie] for tie in rule.form.ties()]
-    write_text(path, _laid_out(document) + "\n")
+    return _laid_out(document) + "\n"
 
 
 def read(path: str | os.PathLike[str]) -> RuleParts:

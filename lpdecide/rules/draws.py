@@ -63,11 +63,18 @@ class Draws:
             start, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
             stream = np.random.Generator(np.random.PCG64(self.seed).advance(self.first + start))
             return stream.random(stop - start)[rows - start]
-        digests = b"".join(
-            hashlib.blake2b(f"{self.seed}:{_id_text(value)}".encode(), digest_size=8).digest()
-            for value in self.ids[rows].tolist()
-        )
-        return (np.frombuffer(digests, ">u8") >> 11) * 2.0**-53
+        return np.array([draw_of(self.seed, value) for value in self.ids[rows].tolist()], float)
+
+
+def draw_of(seed: int, id: Any) -> float:
+    digest = hashlib.blake2b(f"{seed}:{_id_text(id)}".encode(), digest_size=8).digest()
+    return (int.from_bytes(digest) >> 11) * 2.0**-53
+
+
+def checked_seed(seed: Any) -> int:
+    if not _is_count(seed):
+        raise InputError("seed: give a whole number from 0 up")
+    return int(seed)
 
 
 def drawn(shares: Array, draws: Array) -> Array:

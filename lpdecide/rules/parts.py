@@ -66,6 +66,8 @@ class RuleParts(ReadOnly, Decider):
         if (costs := self.form.costs(read)) is None:
             block = self.reader.evidence(read)
             costs = block.costs(self.priced) * block.weight
+            if self.form.ban is not None:
+                costs[~self.form.ban.narrow(block)] = DEAREST
         if (unscored := self.reader.unscored(read)) is not None:
             # An unscored row is the last to lose its action.
             costs[:, unscored] = (1 - self.shares(read[unscored])) * DEAREST

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -282,21 +282,31 @@ class ScoreReader(Reader):
         """Each row's one score, and its stratum."""
         return only_score(read), self.features.stratum(read)
 
+    @cached_property
+    def rising_curves(self) -> list[Array]:
+        """With a little of the score mixed in, to order the rows where a curve is flat."""
+        found = []
+        for scores, frequencies in self.curves:
+            width = np.ptp(scores) or 1
+            far = width * 10.0 ** np.arange(-1, 7)
+            ends = np.append(scores[0] - far, scores[-1] + far) if self.raw else [0.0, 1.0]
+            knots = trace = np.union1d(scores, ends)
+            if self.raw:
+                slope = np.copysign(width, frequencies[-1] - frequencies[0])
+                trace = 0.5 + np.arctan((knots - scores.mean()) / slope) / np.pi
+            mixed = 0.999 * np.interp(knots, scores, frequencies) + 0.001 * trace
+            found.append(np.array([knots, mixed]))
+        return found
+
     def evidence(self, read: Sample) -> Block:
         model = self.calibration
         scores = None if model is None else model.probabilities(read, self.features)
         if self.curves:
             score, stratum = self.position(read)
             second = np.empty(len(score))
-            for curve, rows in zip(
-                self.curves, rows_by_value(stratum, len(self.curves)), strict=True
-            ):
-                # A little of the score is mixed in, to order the rows where the curve is flat.
-                trace = score[rows]
-                if self.raw:
-                    slope = np.copysign(np.ptp(curve[0]) or 1, curve[1, -1] - curve[1, 0])
-                    trace = 0.5 + np.arctan((trace - curve[0].mean()) / slope) / np.pi
-                second[rows] = 0.999 * np.interp(score[rows], *curve) + 0.001 * trace
+            by_stratum = rows_by_value(stratum, len(self.curves))
+            for curve, rows in zip(self.rising_curves, by_stratum, strict=True):
+                second[rows] = np.interp(score[rows], *curve)
             scores = np.column_stack([1 - second, second])
         return self.features.deciding.block(replace(read, weights=None), scores)
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import random
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import fields
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +17,17 @@ from lpdecide.model.frames import floats, named_column
 from lpdecide.model.sample import row_number
 from lpdecide.rules import codec, cutoffs, density_words, describe
 from lpdecide.rules.capacity import batch_actions
-from lpdecide.rules.draws import Draws, Seed
+from lpdecide.rules.draws import Draws, Seed, draw_of, drawn
 from lpdecide.rules.parts import RuleParts
+from lpdecide.rules.python.export_file import to_python
+from lpdecide.rules.serving.compiled_rule import FAULTS, CompiledRule
+from lpdecide.rules.serving.explanation import Explainer, Explanation
+from lpdecide.rules.serving.pacer import Pacer
+from lpdecide.rules.serving.records import read_record, read_rows
 from lpdecide.util import notebook
 from lpdecide.util.arrays import Array, slices
 from lpdecide.util.parallel import on_threads
+from lpdecide.util.tables import Names
 from lpdecide.util.text import listing
 
 
@@ -28,9 +37,10 @@ class Rule(RuleParts):
     def probabilities(self, rows: Any, *, groups: Any = None, amounts: Any = None) -> Array:
         """The probability of each action: (rows, actions), in the order of ``actions``.
 
-        ``rows`` holds scores or values, as the problem took them, or else measurements.
+        ``rows`` holds scores or values, as the problem took them, or else measurements. It may
+        be a list of records.
         """
-        read = self.reader.read(rows, groups, amounts)
+        read = read_rows(self.reader, rows, groups, amounts)
         result = np.empty((len(read), len(self.actions)))
 
         def fill(run: slice) -> None:
@@ -68,7 +78,7 @@ class Rule(RuleParts):
             not depend on the class. The rows that gain most keep their places.
         """
         reader = self.reader.in_full(scores=False) if batch else self.reader
-        read = reader.read(rows, groups, amounts)
+        read = read_rows(reader, rows, groups, amounts)
         if draws is None:
             draws = Draws.of(len(read), ids, seed)
         else:
@@ -90,6 +100,82 @@ class Rule(RuleParts):
 
         self._over_runs(len(read), fill)
         return self.named(chosen)
+
+    def decide_one(
+        self, record: Mapping[Any, Any], *, id: Any = None, seed: Seed = None
+    ) -> Hashable:
+        """The action for one record, as `decide` would give it, in about a microsecond.
+
+        Parameters
+        ----------
+        record : dict {column: value}
+        id, seed : optional
+            As ``ids`` and ``seed`` of `decide`.
+
+        Examples
+        --------
+        >>> problem = lpd.Problem.from_scores({"p_ok": [0.9, 0.2], "p_bad": [0.1, 0.8]})
+        >>> lpd.solve(problem).rule.decide_one({"p_bad": 0.7})
+        'bad'
+        """
+        draw: Callable[[], float] = random.random
+        if seed is not None:
+            draw = partial(_seeded_draw, id, seed)
+        elif id is not None:
+            draw = partial(draw_of, 0, id)
+        try:
+            action = self._compiled[tuple(record)](record, draw)
+        except FAULTS:
+            action = drawn(self.shares(read_record(self.reader, record)), np.array([draw()]))[0]
+        return self._actions[action]
+
+    def explain(
+        self, record: Mapping[Any, Any], *, id: Any = None, seed: Seed = None
+    ) -> Explanation:
+        """The action of `decide_one` and the reason for it, as a sentence and as fields."""
+        read = read_record(self.reader, record)
+        chosen = Draws.of(1, None if id is None else [id], seed).choose(self.shares(read))
+        return self._explainer(read, chosen)[0]
+
+    def pacer(
+        self,
+        volume: int | None = None,
+        *,
+        state: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+    ) -> Pacer:
+        """A `Pacer`, which holds the caps that ``batch`` would on records that come one at a time.
+
+        Parameters
+        ----------
+        volume : int, optional
+            The number of rows to come. By default, the volume that the rule was made for.
+        state : dict, optional
+            From `Pacer.state`, to go on from there.
+        seed : int, optional
+            Fixes the draws of a randomised rule.
+        """
+        if state is None:
+            return Pacer(self, volume, seed)
+        if volume is not None or seed is not None:
+            raise InputError("pacer: a state has its own volume and seed, so give it alone")
+        return Pacer.resumed(self, state)
+
+    @cached_property
+    def _compiled(self) -> CompiledRule:
+        return CompiledRule(self)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self)
+
+    @cached_property
+    def _actions(self) -> Names:
+        return self.actions
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what was compiled."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def named(self, chosen: Array) -> Array:
         """The actions at these positions, each in its own type."""
@@ -163,6 +249,14 @@ class Rule(RuleParts):
 
         return to_sql(self, table, dialect, draw, columns)
 
+    def to_python(self, columns: Mapping[Any, str] | None = None) -> str:
+        """The source of a file with ``decide(record, draw=None)``, on the standard library alone.
+
+        It raises ValueError for a record that the rule cannot decide. ``columns`` is as for
+        `to_sql`.
+        """
+        return to_python(self, columns)
+
     def describe(self) -> list[str]:
         """The rule in words, in a few printable lines."""
         return describe.lines(self)
@@ -182,6 +276,10 @@ class Rule(RuleParts):
 
     def _repr_html_(self) -> str:
         return notebook.html_table(repr(self), self.reader.table(self))
+
+
+def _seeded_draw(id: Any, seed: Seed) -> float:
+    return float(Draws.of(1, None if id is None else [id], seed).at(np.zeros(1, int))[0])
 
 
 def load_rule(path: str | os.PathLike[str]) -> Rule:

@@ -91,7 +91,7 @@ class TreeReader(ScoreReader):
     def lowered(
         self, spec: RuleSpec, definitions: Definitions, columns: Mapping[Any, str] | None
     ) -> ScoreRow:
-        lean = replace(self, features=Features(self.features.classes), is_full=False)
+        lean = self if self.is_full else replace(self, features=Features(self.features.classes))
         if self.scored_classes:
             return ScoreReader.lowered(lean, spec, definitions, columns)
         return ScoreRow(replace(lean, inputs=Inputs()), [], definitions)

@@ -16,6 +16,7 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
 from lpdecide.rules.forms import Tree
+from lpdecide.rules.parts import DEAREST
 from lpdecide.rules.tree_nodes import Leaf, Node, Split, leaves_of
 from lpdecide.solvers.answer import Answer, Fit
 from lpdecide.util.arrays import Array, one_hot
@@ -72,12 +73,12 @@ def _described(problem: Problem, tree: Tree, priced: Array) -> Node:
         rates = (shares / np.maximum(shares.sum(axis=0), tol.TINY)).T
     else:
         rates = (problem.table.T @ sums.sum(axis=0) / weight).T
-        if trial is not None:
-            positions = [trial.actions.index(action) for action in problem.actions]
-            rates[untried[positions].T > 0] = np.nan
     strata, hidden = features.visible.strata, features.blind.strata
     by_axes = sums.reshape(strata, hidden, -1, features.classes, len(rows)).swapaxes(1, 2)
     costs = by_axes.reshape(-1, len(rows)).T @ priced.reshape(-1, actions) / weight[:, None]
+    if trial is not None:
+        is_untried = untried[[trial.actions.index(action) for action in problem.actions]].T > 0
+        rates[is_untried], costs[is_untried] = np.nan, DEAREST
     figures = zip(
         leaves_of(tree.root), rows.round(6).tolist(), rates.tolist(), costs.tolist(), strict=True
     )

@@ -17,7 +17,7 @@ import numpy as np
 
 from lpdecide.lp.terms import Gap
 from lpdecide.rules.tree_nodes import Leaf, Node, Split
-from lpdecide.trees import kernels
+from lpdecide.trees import histograms
 from lpdecide.trees.incumbent import Incumbent
 from lpdecide.trees.least_cost_tree import LeastCostTree
 from lpdecide.util.arrays import Array, pick
@@ -71,7 +71,7 @@ class Join:
         bounds = least.sum(axis=0) + self.costs.first_costs[self.rows].sum() + self.constant
         step = advancing("joining the branches", len(bounds))
         for root in np.argsort(bounds, kind="stable"):
-            if bounds[root] >= min(self.incumbent.to_beat, kernels.TOO_SMALL / 2):
+            if bounds[root] >= min(self.incumbent.to_beat, histograms.TOO_SMALL / 2):
                 break
             room = self.incumbent.to_beat - bounds[root]
             yes, no = (self._subtrees(sums, depth, room) for sums in self._branch_sums(root))
@@ -105,7 +105,9 @@ class Join:
             first_bin, cells = grid.steps.first_bin, grid.bins[self.rows, column].astype(np.intp)
             sums = np.zeros((grid.columns[column].size, first_bin[-1], strata * width))
             starts = width * self.incumbent.rows.block.strata[self.rows]
-            kernels.add_by_bin(sums, grid.bins, first_bin, self.rows, cells, starts, self._weighted)
+            histograms.add_by_bin(
+                sums, grid.bins, first_bin, self.rows, cells, starts, self._weighted
+            )
             self._by_column[column] = sums
         is_yes = grid.members(root)
         return [np.tensordot(side * 1.0, self._by_column[column], 1) for side in (is_yes, ~is_yes)]

@@ -1,6 +1,6 @@
 """The tree of least cost, where each row has a cost for each action and there is no limit.
 
-Up to depth 3 it is exact. One sweep of a histogram prices every tree of depth 2 (`kernels`). For
+Up to depth 3 it is exact. One sweep of a histogram prices every tree of depth 2 (`histograms`). For
 depth 3, each root's rows move into the histogram of its yes branch one bin at a time, and both
 branches are swept. A deeper tree takes the root of the best tree of depth 2 at each node, and is
 then pruned to its leaves.
@@ -15,7 +15,7 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.rules.tree_nodes import Leaf, Node, Split
-from lpdecide.trees import kernels
+from lpdecide.trees import histograms
 from lpdecide.trees.tree_rows import TreeRows
 from lpdecide.util.arrays import Array, rows_by_value, slices
 from lpdecide.util.parallel import on_threads
@@ -135,7 +135,7 @@ class LeastCostTree:
             sums = np.array([yes, self._total(rows) - yes])
             costs = sums[:, :, : self.actions - 1].min(axis=2, initial=0)
             is_small = sums[:, :, -1] < self.min_rows if self.min_rows else False
-            return np.where(is_small, kernels.TOO_SMALL, costs)[:, None]
+            return np.where(is_small, histograms.TOO_SMALL, costs)[:, None]
         parts = np.array_split(rows, 2 if len(rows) > _MANY_ROWS else 1)
         whole, *others = on_threads(self._histogram, parts)
         for other in others:
@@ -169,18 +169,18 @@ class LeastCostTree:
             if bins[:-1] != last:
                 yes[:] = 0
             for index in bins[-1:] if bins[:-1] == last else bins:
-                kernels.add_pairs(yes, grid.bins, steps.first_bin, in_bin[index], self.values)
+                histograms.add_pairs(yes, grid.bins, steps.first_bin, in_bin[index], self.values)
             last = bins
             for branch, histogram in enumerate((yes, np.subtract(whole, yes, out=no))):
-                if found[branch, 0, question] < kernels.TOO_SMALL:
-                    found[branch, :, question] = kernels.by_leaves(*self._swept(histogram))
+                if found[branch, 0, question] < histograms.TOO_SMALL:
+                    found[branch, :, question] = histograms.by_leaves(*self._swept(histogram))
             step()
 
     def _histogram(self, rows: Array) -> Array:
         bins = self.grid.steps.first_bin
         histogram = np.zeros((bins[-1], bins[-1], self.values.shape[1]))
-        kernels.add_pairs(histogram, self.grid.bins, bins, rows, self.values)
+        histograms.add_pairs(histogram, self.grid.bins, bins, rows, self.values)
         return histogram
 
     def _swept(self, histogram: Array) -> tuple[Array, float]:
-        return kernels.sweep(histogram, *self.grid.steps, self.min_rows)
+        return histograms.sweep(histogram, *self.grid.steps, self.min_rows)

@@ -18,7 +18,7 @@ from lpdecide.model.categories import distinct_values, positions_among
 from lpdecide.model.sample import Covariate, Sample
 from lpdecide.model.tree_size import Subject, TreeSize
 from lpdecide.rules.tree_nodes import Question, numbers_of
-from lpdecide.trees import kernels
+from lpdecide.trees import histograms
 from lpdecide.trees.cuts import cuts_among
 from lpdecide.util.arrays import Array, pick, spaced
 from lpdecide.util.tables import Names
@@ -113,14 +113,16 @@ class QuestionGrid:
     def by_question(self, by_bin: Array) -> Array:
         """Sums (bins, channels) as those of each question's yes: (questions, channels)."""
         found = np.empty((len(self), by_bin.shape[1]))
-        kernels.accumulate(found, by_bin, self.steps.parent, self.steps.added)
+        histograms.accumulate(found, by_bin, self.steps.parent, self.steps.added)
         return found
 
     def sums(self, rows: Array, values: Array) -> Array:
         """Of the values (rows, channels) of these rows, for each question's yes."""
         by_bin = np.zeros((1, self.steps.first_bin[-1], values.shape[1]))
         nowhere = np.zeros(len(rows), np.intp)
-        kernels.add_by_bin(by_bin, self.bins, self.steps.first_bin, rows, nowhere, nowhere, values)
+        histograms.add_by_bin(
+            by_bin, self.bins, self.steps.first_bin, rows, nowhere, nowhere, values
+        )
         return self.by_question(by_bin[0])
 
 
@@ -136,10 +138,10 @@ def _of_number(subject: Subject, most: int, sample: Sample, bins: Array) -> Colu
     is_sampled = len(rows) > 2 * _SAMPLED_ROWS
     rows = rows[spaced(len(rows), len(rows) / _SAMPLED_ROWS)] if is_sampled else rows
     cuts, is_whole = cuts_among(numbers[rows], pick(sample.counts, rows), most, _LEEWAY)
-    kernels.fill_bins(bins, np.ascontiguousarray(numbers), cuts)
+    histograms.fill_bins(bins, np.ascontiguousarray(numbers), cuts)
     if is_sampled and is_whole and len(distinct := np.unique(numbers[~is_empty])) > len(cuts) + 1:
         cuts, is_whole = cuts_among(distinct, None, most, _LEEWAY)  # The sample missed a few.
-        kernels.fill_bins(bins, np.ascontiguousarray(numbers), cuts)
+        histograms.fill_bins(bins, np.ascontiguousarray(numbers), cuts)
     sets = _prefixes(range(len(cuts)))
     if has_gaps:
         bins[is_empty] = len(cuts) + 1

@@ -23,8 +23,8 @@ MAX_NUMBER_LENGTH = 200
 _DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _NUMBER = re.compile(rf"([+-]?{_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
 # Numbers and times as programs write them. Codes such as 01 and 12E3 are neither.
-_WRITTEN_NUMBER = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+|,0+)?|[1-9](\.[0-9]+)?e[+-]?[0-9]{1,3})")
-_WRITTEN_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9:.+z-]+)?")
+WRITTEN_NUMBER = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+|,0+)?|[1-9](\.[0-9]+)?e[+-]?[0-9]{1,3})")
+WRITTEN_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9:.+z-]+)?")
 _EPOCH = datetime(1970, 1, 1)
 
 # How R, pandas, SQL, SAS, Weka and spreadsheets write that there is no number, in lower case.
@@ -133,9 +133,9 @@ def value_of(name: object) -> Decimal | datetime | str:
     """
     text = fold(name)
     text = {"false": "0", "true": "1"}.get(text, text)
-    if _WRITTEN_NUMBER.fullmatch(text):
+    if WRITTEN_NUMBER.fullmatch(text):
         return Decimal(text.replace(",", "."))
-    if _WRITTEN_TIME.fullmatch(text):
+    if WRITTEN_TIME.fullmatch(text):
         with suppress(ValueError, OverflowError):
             time = datetime.fromisoformat(text.upper())
             return time.astimezone(UTC) if time.tzinfo else time

@@ -13,9 +13,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lpdecide.learning.guarantees.setting import GuaranteeSetting
-from lpdecide.learning.margins import cap_of
 from lpdecide.model.goal import Goal
-from lpdecide.model.measures import Limit
+from lpdecide.model.measures import Limit, cap_of
 
 # The last goal allows about ten times the harm that the request did.
 _GOALS, _GROWTH = 5, 1.6

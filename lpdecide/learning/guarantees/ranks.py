@@ -19,11 +19,10 @@ from lpdecide.errors import LpdecideError
 from lpdecide.learning.curves import has_one_score
 from lpdecide.learning.cutoff_family import ScoreCutoffs
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused
-from lpdecide.learning.margins import cap_of
 from lpdecide.learning.plain import events_of
 from lpdecide.learning.sampling import counts_of
 from lpdecide.lp.outcome import NoRule
-from lpdecide.model.measures import Limit
+from lpdecide.model.measures import Limit, cap_of
 from lpdecide.model.quotient import Quotient
 from lpdecide.rules.readers import only_score
 from lpdecide.solvers.answer import Answer

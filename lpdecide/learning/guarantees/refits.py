@@ -16,10 +16,9 @@ from lpdecide.errors import LpdecideError
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.bounds import Drawn, LimitBounds
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused, walk
-from lpdecide.learning.margins import cap_of
 from lpdecide.learning.sampling import counts_of
 from lpdecide.lp.outcome import NoRule
-from lpdecide.model.measures import Limit
+from lpdecide.model.measures import Limit, cap_of
 from lpdecide.model.quotient import Quotient
 from lpdecide.model.sample import Sample
 from lpdecide.solvers.answer import Answer, Unmet

@@ -10,7 +10,7 @@ import numpy as np
 from lpdecide.learning.candidates import MixableFamily
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.bounds import LimitBounds
-from lpdecide.learning.margins import cap_of, needs_truth
+from lpdecide.learning.margins import needs_truth
 from lpdecide.learning.sampling import (
     counts_of,
     generator_of,
@@ -23,7 +23,7 @@ from lpdecide.learning.trials.untried import NEVER_UNTRIED
 from lpdecide.lp.backends import minimiser
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import AVERAGE, Goal
-from lpdecide.model.measures import Limit
+from lpdecide.model.measures import Limit, cap_of
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample

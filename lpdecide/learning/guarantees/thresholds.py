@@ -25,9 +25,9 @@ from lpdecide.learning.guarantees.bounds import Drawn, LimitBounds
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused, walk
 from lpdecide.learning.guarantees.threshold_grid import ThresholdGrid
 from lpdecide.learning.guarantees.threshold_kinds import OnProbabilities, OnRawScore, ThresholdKind
-from lpdecide.learning.margins import cap_of
 from lpdecide.learning.plain import ThresholdRules, charged, events_of, for_rate
 from lpdecide.learning.sampling import counts_of
+from lpdecide.model.measures import cap_of
 from lpdecide.model.sample import Sample
 from lpdecide.results.intervals import binomial_bounds
 from lpdecide.rules.rule import Rule

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from lpdecide.core.argmin import Level
 from lpdecide.core.steps import Steps
 from lpdecide.model.sample import Sample
 from lpdecide.rules.lowering.expression import Expression
@@ -57,6 +58,15 @@ class Form(ReadOnly, ABC):
 
     def costs(self, read: Any) -> Array | None:
         """The priced loss of each action (actions, rows), if it does not follow from the reader."""
+        return None
+
+    def branches(self, spec: RuleSpec, read: Any) -> list[tuple[str, ...]] | None:
+        """The answers on the way to each row's leaf, if it is a tree."""
+        return None
+
+    @property
+    def ban(self) -> Level | None:
+        """The level that rules actions out for some rows at any price, if it has one."""
         return None
 
     @property

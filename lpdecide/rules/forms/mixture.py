@@ -60,6 +60,11 @@ class Mixture(Form):
     def is_one_argmin(self) -> bool:
         return len(self.components) == 1
 
+    @property
+    def ban(self) -> Level | None:
+        firsts = (part.argmin.levels[0] for part in self.components if part.argmin.levels[1:])
+        return next((level for level in firsts if not level.tolerance), None)
+
     def without_exceptions(self) -> Mixture:
         parts = (c._replace(argmin=replace(c.argmin, exceptions=None)) for c in self.components)
         return replace(self, components=tuple(parts))

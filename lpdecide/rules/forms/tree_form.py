@@ -60,6 +60,10 @@ class Tree(Form):
     def costs(self, read: Sample) -> Array:
         return np.array([leaf.costs for leaf in leaves_of(self.root)]).T[:, self.leaf_numbers(read)]
 
+    def branches(self, spec: RuleSpec, read: Sample) -> list[tuple[str, ...]]:
+        paths = list(map(tuple, tree_words.paths(self.root, spec)))
+        return [paths[leaf] for leaf in self.leaf_numbers(read).tolist()]
+
     def nested(self, spec: RuleSpec) -> dict[str, Any]:
         return _fields(self.root, spec, in_file=False)
 

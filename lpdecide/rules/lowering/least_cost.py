@@ -29,6 +29,14 @@ class SpecialRows(NamedTuple):
     position: Expression | None = None
 
 
+def cost_of(row: ScoreRow, features: Sequence[Value], tables: Array) -> Expression:
+    """One action's, from its loss per feature in each stratum: (strata, D)."""
+    tables = tables[:1] if (tables == tables[0]).all() else tables
+    row.definitions.reserve(int(np.count_nonzero(tables)))
+    stratum = row.stratum if len(tables) > 1 else None
+    return ex.node(ex.picked(stratum, [ex.linear(table, features) for table in tables]))
+
+
 class LoweredArgmin:
     """Lowers one argmin, and defines what it needs as it does so.
 
@@ -68,13 +76,6 @@ class LoweredArgmin:
     def _in_stratum(self, stratum: int) -> list[Expression]:
         return [] if self._row.stratum is None else [ex.op("==", self._row.stratum, stratum)]
 
-    def _cost(self, tables: Array) -> Expression:
-        """One action's, from its loss per feature in each stratum: (strata, D)."""
-        tables = tables[:1] if (tables == tables[0]).all() else tables
-        self._definitions.reserve(int(np.count_nonzero(tables)))
-        stratum = self._row.stratum if len(tables) > 1 else None
-        return ex.node(ex.picked(stratum, [ex.linear(table, self._features) for table in tables]))
-
     def _shift(self, level: Level) -> Value:
         """What is added to every action's cost, so that negative amounts leave none below 0."""
         classes = self._row.reader.features.deciding.classes
@@ -93,7 +94,7 @@ class LoweredArgmin:
         """For each action, whether it costs least among those whose ``allowed`` test holds."""
         shift, costs = self._shift(level), {}
         for at, test in allowed.items():
-            cost = ex.added([self._cost(level.loss[:, :, at]), shift])
+            cost = ex.added([cost_of(self._row, self._features, level.loss[:, :, at]), shift])
             cost = cost if test is None else ex.when([(test, cost)], _BARRED)
             costs[at] = self._definitions.define(cost)
         least = self._definitions.define(ex.least(*costs.values()))

@@ -81,6 +81,16 @@ class ScoreRow(LoweredRow):
             self._features[key] = self._features_under(model)
         return self._features[key]
 
+    def evidence(self) -> list[Value]:
+        """As `ScoreReader.evidence`."""
+        if not self.reader.curves:
+            return self.features(calibrated=True)
+        point = self.definitions.define(self.point)
+        self.definitions.reserve(sum(curve.size for curve in self.reader.rising_curves))
+        along = [_interpolated(point, *curve.tolist()) for curve in self.reader.rising_curves]
+        second = self.definitions.define(ex.picked(self.stratum, along))
+        return self._times_factors([ex.op("-", 1, second), second])
+
     def number(self, column: str) -> Expression:
         """A variable for the number in a column."""
         return self.definitions.read(NumberIn(column))
@@ -177,8 +187,12 @@ class ScoreRow(LoweredRow):
         return self._normalised(self._given_scores, self.definitions.define)
 
     def _features_under(self, model: Calibration | None) -> list[Value]:
+        return self._times_factors(
+            self._calibrated(model) if model else [*map(_floored, self._given_scores)]
+        )
+
+    def _times_factors(self, chances: Sequence[Expression]) -> list[Value]:
         define = self.definitions.define
-        chances = self._calibrated(model) if model else map(_floored, self._given_scores)
         weights = [define(chance) for chance in chances]
         factors = [
             reduce(partial(ex.op, "*"), map(self.number, factor))
@@ -268,6 +282,23 @@ def softmax_of(logits: Sequence[Expression], definitions: Definitions) -> list[E
     odds = [definitions.define(ex.op("exp", exponent)) for exponent in exponents]
     total = definitions.define(ex.added(odds))
     return [ex.op("/", part, total) for part in odds]
+
+
+def _interpolated(point: Expression, knots: Sequence[float], values: Sequence[float]) -> Expression:
+    """As `numpy.interp`, with the piece found by halving."""
+
+    def within(low: int, high: int) -> Expression:
+        if high - low > 1:
+            middle = (low + high) // 2
+            return ex.when(
+                [(ex.op("<", point, knots[middle]), within(low, middle))], within(middle, high)
+            )
+        if low < 0 or high == len(knots) or knots[low] == knots[high]:
+            return ex.node(values[max(low, 0)])
+        slope = (values[high] - values[low]) / (knots[high] - knots[low])
+        return ex.added([values[low], ex.times(slope, ex.op("-", point, knots[low]))])
+
+    return within(-1, len(knots))
 
 
 def _log(value: Expression, floor: float) -> Expression:

@@ -1,0 +1,1 @@
+"""A lowered rule as Python source, to export and to decide one record."""

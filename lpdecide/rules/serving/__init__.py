@@ -1,0 +1,1 @@
+"""One record at a time: its action, the reason for it, and a budget that is paced."""
