@@ -6,7 +6,6 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -19,8 +18,6 @@ from lpdecide.rules import rule as rule_module
 from tests.learning.trial_sources import SHOP, shop
 from tests.rules.databases import actions_in
 from tests.rules.jobs import JOBS, MONEY, REVIEW, on_boundaries, relabelled, rows_of, solved
-
-SAVED = Path(__file__).with_name("saved")
 
 
 def exported(rule):

@@ -115,7 +115,8 @@ class Explainer:
         if margin == 0:
             return f"it ties with {self.names[rival]}"
         if margin < 0:
-            return f"the limits call for it, though {self.names[rival]} costs {figure(-margin, 3)} less"
+            less = figure(-margin, 3)
+            return f"the limits call for it, though {self.names[rival]} costs {less} less"
         goal = self.rule.spec.goal
         what = f"expected {self.rule.spec.payoff.word}" if goal.is_plain_bayes else "priced loss"
         return f"its {what} is {figure(margin, 3)} better than that of {self.names[rival]}"
