@@ -35,8 +35,6 @@ Spec = Mapping[str, Any]
 _INFINITY = re.compile(r"([+-]?)\.?inf(inity)?", re.IGNORECASE)
 # Names from textbooks, with scipy's name for the same thing.
 _USUAL_FAMILIES = {
-    "normal": "norm",
-    "gaussian": "norm",
     "exponential": "expon",
     "binomial": "binom",
     "lognormal": "lognorm",
@@ -119,6 +117,9 @@ def _written(given: Spec, place: str) -> tuple[Spec | None, Marginal | _Normal]:
         raise InputError(f"{place}: name a family, such as {{family: norm, loc: 0, scale: 1}}")
     name = fold(given["family"])
     values = {key: value for key, value in given.items() if key != "family"}
+    if name in ("normal", "gaussian"):
+        renamed = {_USUAL_PARAMETERS.get(fold(key), key): value for key, value in values.items()}
+        name, values = "norm", renamed if len(renamed) == len(values) else values
     readers = {
         "polynomial": _polynomial,
         "multivariate_normal": _normal,

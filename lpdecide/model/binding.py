@@ -40,6 +40,12 @@ def bind(problem: Problem, goal: Goal) -> tuple[Problem, Goal]:
         raise InputError(
             f"objective {printable(objective)}: a * stands for many measures; name one"
         )
+    for limit in (limit for limit in goal.limits if limit.measure.base.kind == "youden"):
+        if goal.guarantee or (goal.prior_range is not None and len(problem.classes) > 2):
+            raise InputError(
+                f"{printable(limit)}: under a {'guarantee' if goal.guarantee else 'prior_range'}, "
+                "limit sensitivity and specificity instead"
+            )
     goal = replace(goal, limits=_expanded(goal.limits, lambda m: _each_name(problem, m)))
     problem = with_tree(with_measures(problem, goal.measures), goal.tree)
     return problem, by_rows(problem, goal)

@@ -10,7 +10,18 @@ import re
 from typing import Any
 
 from lpdecide.errors import InputError
-from lpdecide.model.measures import NAMED, PARITIES, PLAIN, Limit, Mean, Measure, Parity, Rate
+from lpdecide.model.measures import (
+    MEANS,
+    NAMED,
+    PARITIES,
+    PLAIN,
+    SYNONYMS,
+    Limit,
+    Mean,
+    Measure,
+    Parity,
+    Rate,
+)
 from lpdecide.util.text import parse_number, quoted, suggestion
 
 MAX_LENGTH = 2_000
@@ -50,7 +61,8 @@ class _Parser:
 
     def measure(self, parities: tuple[str, ...]) -> Measure:
         word, opened = self.take(_KIND).groups()
-        kind, known = word.strip().lower(), [*NAMED, *PLAIN, *PARITIES]
+        word, known = word.strip().lower(), [*NAMED, *SYNONYMS, *PLAIN, *PARITIES]
+        kind = SYNONYMS.get(word, word)
         if kind not in known:
             raise self.fault(f"unknown measure {quoted(kind)}; {suggestion(kind, known)}")
         if kind in PARITIES:
@@ -64,8 +76,10 @@ class _Parser:
             raise self.fault(_usage(kind))
         second = NAMED.get(kind, "")
         settings, segment = self.settings(kind, (second, "weight", "min_rows"), opened)
-        form = Mean if kind in ("mean", "total", "count") else Rate
-        single = form(kind, name and _unquoted(name[1]), settings.pop(second, None), **settings)
+        form = Mean if kind in MEANS else Rate
+        single = form(
+            kind, name and _unquoted(name[1]), settings.pop(second, None), **settings, word=word
+        )
         return single.where(segment)
 
     def settings(self, kind: str, keywords: tuple[str, ...], opened: str) -> tuple[Any, Any]:

@@ -17,7 +17,13 @@ from lpdecide.util.text import figure, find_name, parse_number, percent, printab
 # Each kind that takes a name, with the keyword of its optional second argument.
 NAMED = {"miss": "", "false_alarm": "", "recall": "", "precision": "action", "share": "among"}
 NAMED |= {"f1": "", "fbeta": "beta", "mean": "among", "total": "among", "count": "among"}
-PLAIN = ("error", "accepted_error", "accuracy", "balanced_accuracy", "macro_f1")
+NAMED |= {"specificity": "", "npv": "", "youden": "", "net_benefit": "threshold"}
+# Smooth functions of the confusion table, which are only objectives.
+COMPOSITES = ("macro_f1", "kappa", "mcc")
+PLAIN = ("error", "accepted_error", "accuracy", "balanced_accuracy", "coverage", *COMPOSITES)
+# The kinds that may lie outside 0 to 1.
+MEANS = ("mean", "total", "count", "youden", "net_benefit", "kappa", "mcc")
+SYNONYMS = {"sensitivity": "recall", "tpr": "recall", "fpr": "false_alarm", "ppv": "precision"}
 PARITIES = ("gap", "ratio")
 # In place of a class, an action or a column's value: one limit for each.
 EVERY = "*"
@@ -75,12 +81,12 @@ class Measure:
     @property
     def is_fractional(self) -> bool:
         """Whether the rule decides the denominator of its base too."""
-        return self.base.kind in ("precision", "accepted_error", "f1", "fbeta")
+        return self.base.kind in ("precision", "npv", "accepted_error", "f1", "fbeta")
 
     @property
     def is_quotient(self) -> bool:
-        """Whether it is one sum over another in each group. `macro_f1` is a mean of several."""
-        return self.base.kind != "macro_f1"
+        """Whether it is one sum over another in each group."""
+        return self.base.kind not in COMPOSITES
 
     @property
     def is_linear(self) -> bool:
@@ -106,6 +112,7 @@ class Single(Measure):
     """A mean over the rows of a ``segment``, which count by the column ``weight`` if there is one.
 
     ``prior`` takes the place of the problem's. It is how a limit is held across a range of priors.
+    ``word`` is the synonym of its kind that the user wrote, if any.
     """
 
     name: Hashable = None
@@ -113,6 +120,7 @@ class Single(Measure):
     weight: str | None = None
     segment: Segment = ()
     prior: tuple[float, ...] | None = None
+    word: str = field(default="", compare=False, kw_only=True)
 
     def __call__(self, *, weight: str | None = None) -> Self:
         """Let ``error()`` be written like the measures that take a name."""
@@ -129,11 +137,22 @@ class Single(Measure):
         inside = ", ".join(parts + _keywords({"min_rows": self.min_rows or None}))
         for column, value in self.segment:
             inside += f" | {_spelt(column)}={_spelt(value)}"
-        return f"{self.kind}({inside.strip()})" if inside else self.kind
+        word = self.word if SYNONYMS.get(self.word) == self.kind else self.kind
+        return f"{word}({inside.strip()})" if inside else word
 
 
 class Mean(Single):
-    """The ``mean`` or ``total`` of a quantity, or the ``count`` of an action."""
+    """One of `MEANS`, such as the ``total`` of a quantity or the ``count`` of an action."""
+
+    @property
+    def odds(self) -> float:
+        """For ``net_benefit``: the true positives that a false one is worth."""
+        if self.other is not None and 0 < (t := parse_number(self.other, printable(self))) < 1:
+            return t / (1 - t)
+        raise InputError(
+            f"{printable(self)}: give a threshold between 0 and 1, as in "
+            "net_benefit(CLASS, threshold=10%)"
+        )
 
 
 class Rate(Single):
@@ -168,13 +187,17 @@ class Rate(Single):
         if self.kind == "share":
             among = any_class if self.other is None else self._among(self.other, classes, "class")
             return (among, self._among(self.name, actions, "action")), (among, any_action)
-        if self.kind not in ("precision", "recall", "false_alarm", "miss"):
+        if self.kind == "coverage":
+            return (any_class, self._assigning(classes, actions)), (any_class, any_action)
+        if self.kind not in ("precision", "recall", "false_alarm", "miss", "specificity", "npv"):
             return None
         is_class = self._among(self.name, classes, "class")
-        if self.kind == "miss":
+        if self.kind in ("miss", "npv"):
             wrong = self._assigning(classes, actions) & ~_is_in(
                 actions, [classes[int(is_class.argmax())]]
             )
+            if self.kind == "npv":
+                return (~is_class, wrong), (any_class, wrong)
             return (is_class, wrong), (is_class, any_action)
         if self.kind == "precision" and self.other is not None:
             action = self._among(self.other, actions, "action")
@@ -183,7 +206,7 @@ class Rate(Single):
         if self.kind == "precision":
             return (is_class, action), (any_class, action)
         among = is_class if self.kind == "recall" else ~is_class
-        return (among, action), (among, any_action)
+        return (among, ~action if self.kind == "specificity" else action), (among, any_action)
 
     def _among(self, name: Hashable, names: Sequence[Hashable], kind: str) -> Array:
         return np.arange(len(names)) == find_name(name, names, kind, printable(self))
@@ -268,7 +291,8 @@ class Limit:
         if kind == "ratio" and self.sense == "<=":
             raise InputError(f"{place}: a ratio of groups takes a floor; write >=")
         if not self.measure.is_quotient:
-            raise InputError(f"{place}: {kind} is only an objective; limit f1(*) instead")
+            instead = "f1(*)" if kind == "macro_f1" else "balanced_accuracy or youden(CLASS)"
+            raise InputError(f"{place}: {kind} is only an objective; limit {instead} instead")
 
     def __repr__(self) -> str:
         return self.text or f"{self.measure} {self.sense} {self.bound:.15g}"

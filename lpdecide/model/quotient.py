@@ -18,8 +18,9 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
+from lpdecide.model.composites import FUNCTIONS, Slope
 from lpdecide.model.features import Quantity
-from lpdecide.model.measures import Limit, Measure, Parity, Rate, Single
+from lpdecide.model.measures import Limit, Mean, Measure, Parity, Rate, Single, right_actions
 from lpdecide.model.outer import Outer, TallyTable, dense, difference, products
 from lpdecide.model.payoff import Payoff
 from lpdecide.model.problem import Problem
@@ -39,11 +40,18 @@ def parts_of(measure: Single, classes: Names, payoff: Payoff) -> tuple[Quantity,
     needs_none = measure.kind in ("share", "count", "mean", "total") and measure.other is None
     if not (classes or needs_none):
         raise InputError(f"{place}: it speaks of classes, and values have none")
-    if isinstance(measure, Rate):
-        rate = measure if measure.is_quotient else replace(measure, kind="accuracy")
+    if isinstance(measure, Rate) or not measure.is_quotient:
+        rate = measure if isinstance(measure, Rate) and measure.is_quotient else _accuracy(measure)
         event, given = rate.events(classes or (None,), actions)
         return {(): event.astype(float)}, given.astype(float)
     everything = np.ones((len(classes) or 1, len(actions)))
+    if isinstance(measure, Mean) and measure.kind in ("youden", "net_benefit"):
+        true, false = (
+            _events(measure, kind, classes, actions) for kind in ("recall", "false_alarm")
+        )
+        # Youden's index is counted with each side as half of the rows.
+        table = 2 * (true - false) if measure.kind == "youden" else true - measure.odds * false
+        return {(): table}, everything
     if measure.kind == "count":
         taken = np.arange(len(actions)) == find_name(measure.name, actions, "action", place)
         quantity: Quantity = {(): everything * taken}
@@ -57,23 +65,32 @@ def parts_of(measure: Single, classes: Names, payoff: Payoff) -> tuple[Quantity,
     ), everything * is_class if measure.kind == "mean" else everything
 
 
+def _accuracy(measure: Single) -> Rate:
+    """On the same rows, with the same weights."""
+    return Rate("accuracy", weight=measure.weight, segment=measure.segment, prior=measure.prior)
+
+
+def _events(measure: Single, kind: str, classes: Names, actions: Names) -> Array:
+    find_name(measure.name, classes, "class", printable(measure))
+    return Rate(kind, measure.name).events(classes, actions)[0].astype(float)
+
+
+def _weighs_classes_alike(measure: Single, problem: Problem) -> bool:
+    is_balanced = measure.kind == "youden" and len(problem.classes) == 2
+    return is_balanced or measure.kind == "balanced_accuracy"
+
+
 def depends_on_prior(measure: Measure, problem: Problem) -> bool:
     given = parts_of(measure.base, problem.classes, problem.payoff)[1]
-    return given.any(axis=1).sum() > 1 and measure.base.kind != "balanced_accuracy"
+    return given.any(axis=1).sum() > 1 and not _weighs_classes_alike(measure.base, problem)
 
 
 def measure_value(problem: Problem, measure: Measure, tally: Array) -> float | None:
     """None where it is undefined."""
-    values = [quotient.value(tally) for quotient in quotients_of(problem, measure)]
-    defined = [value for value in values if value is not None]
-    return sum(defined) / len(defined) if defined else None
-
-
-def quotients_of(problem: Problem, measure: Measure) -> list[Quotient]:
-    """Those whose mean is the measure: itself alone, or for `macro_f1` each class's F1."""
     if measure.is_quotient:
-        return [Quotient.of(problem, measure)]
-    return [Quotient.of(problem, measure.changed(kind="f1", name=name)) for name in problem.classes]
+        return Quotient.of(problem, measure).value(tally)
+    composite = Composite.of(problem, measure)
+    return composite.slope(composite.joint(tally))[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +132,7 @@ class Quotient:
         top = features.table(times(counted, weight, unit[:, None]))
         bottom = features.table(times({(): given}, weight, unit[:, None]))
         quotient = Quotient(problem, measure, top, bottom, *_groups(problem, measure))
-        return quotient.balanced() if base.kind == "balanced_accuracy" else quotient
+        return quotient.balanced() if base.kind in ("balanced_accuracy", "youden") else quotient
 
     @property
     def numerator(self) -> Array:
@@ -126,12 +143,21 @@ class Quotient:
         return dense(self.bottom)
 
     def balanced(self) -> Quotient:
-        """With the classes that occur in a group counting alike there."""
+        """With the classes that occur in a group counting alike there.
+
+        For Youden's index it is its class and the rest, and a group needs both.
+        """
         features = self.problem.features
         shape = len(self.strata), -1, features.classes
         mass = (self.problem.mass[self.strata] * self.denominator[:, 0]).reshape(shape).sum(axis=1)
         in_group = np.zeros((len(self.names), features.classes))
         np.add.at(in_group, self.group, mass)
+        if (base := self.measure.base).kind == "youden":
+            is_class = np.arange(features.classes) == find_name(
+                base.name, self.problem.classes, "class", ""
+            )
+            own, rest = (in_group[:, x].sum(axis=1, keepdims=True) for x in (is_class, ~is_class))
+            in_group = np.where(is_class, own, rest) * (own * rest > 0)
         unit = 1 / np.where(in_group > 0, in_group, np.inf)[self.group]
         unit = np.tile(unit, features.size // features.classes)[:, :, None]
         return replace(self, top=self.numerator * unit, bottom=self.denominator * unit)
@@ -276,6 +302,33 @@ class Quotient:
         return tol.is_met(self.sums(table, tally)[0] - bound * bottom, self.size(bound) * bottom)
 
 
+@dataclass(frozen=True, eq=False)
+class Composite:
+    """One of `composites`. The denominator of ``accuracy`` picks and weighs its rows."""
+
+    kind: str
+    accuracy: Quotient
+    right: Array
+
+    @staticmethod
+    def of(problem: Problem, measure: Measure) -> Composite:
+        right = right_actions(problem.classes, problem.actions).astype(float)
+        return Composite(measure.kind, Quotient.of(problem, _accuracy(measure.base)), right)
+
+    def joint(self, tally: Array) -> Array:
+        """The confusion table, in some scale: (classes, actions)."""
+        weighted = self.accuracy.denominator * tally[self.accuracy.strata]
+        return weighted.reshape(-1, *self.right.shape).sum(axis=0)
+
+    def slope(self, joint: Array) -> Slope:
+        return FUNCTIONS[self.kind](joint, self.right)
+
+    def table(self, gradient: Array) -> Array:
+        """A gradient in the confusion table, as one in the tally."""
+        weights = self.accuracy.denominator
+        return self.accuracy.spread(weights * np.resize(gradient, weights.shape))
+
+
 def masks_of(measure: Single, problem: Problem) -> tuple[tuple[Array, Array], ...] | None:
     """`Rate.masks`, for a rate that weighs all rows alike."""
     if not isinstance(measure, Rate) or measure.weight is not None:
@@ -287,7 +340,7 @@ def masks_of(measure: Single, problem: Problem) -> tuple[tuple[Array, Array], ..
 
 def _unit(problem: Problem, measure: Single, among: Array, place: str) -> Array:
     """A measure given one class needs no prior, and keeps its precision when that class is rare."""
-    if among.sum() <= 1 or measure.kind == "balanced_accuracy":
+    if among.sum() <= 1 or _weighs_classes_alike(measure, problem):
         return problem.per_class
     return problem.per_unit(place) if measure.prior is None else problem.per_class * measure.prior
 

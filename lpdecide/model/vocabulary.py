@@ -31,6 +31,46 @@ def precision(true_class: Hashable, action: Hashable = None, *, weight: str | No
     return Rate("precision", true_class, action, weight=weight)
 
 
+def sensitivity(true_class: Hashable, *, weight: str | None = None) -> Rate:
+    """Another word for `recall`."""
+    return Rate("recall", true_class, weight=weight, word="sensitivity")
+
+
+def tpr(true_class: Hashable, *, weight: str | None = None) -> Rate:
+    """The true positive rate: another word for `recall`."""
+    return Rate("recall", true_class, weight=weight, word="tpr")
+
+
+def fpr(assigned: Hashable, *, weight: str | None = None) -> Rate:
+    """The false positive rate: another word for `false_alarm`."""
+    return Rate("false_alarm", assigned, weight=weight, word="fpr")
+
+
+def ppv(true_class: Hashable, action: Hashable = None, *, weight: str | None = None) -> Rate:
+    """The positive predictive value: another word for `precision`."""
+    return Rate("precision", true_class, action, weight=weight, word="ppv")
+
+
+def specificity(true_class: Hashable, *, weight: str | None = None) -> Rate:
+    """P(not assigned this class | another class), which is 1 less `false_alarm`."""
+    return Rate("specificity", true_class, weight=weight)
+
+
+def npv(true_class: Hashable, *, weight: str | None = None) -> Rate:
+    """The negative predictive value: P(not this class | assigned another class)."""
+    return Rate("npv", true_class, weight=weight)
+
+
+def youden(true_class: Hashable, *, weight: str | None = None) -> Mean:
+    """Sensitivity plus specificity, less 1."""
+    return Mean("youden", true_class, weight=weight)
+
+
+def net_benefit(true_class: Hashable, threshold: float | str, *, weight: str | None = None) -> Mean:
+    """P(true positive), less the odds of the ``threshold`` times P(false positive)."""
+    return Mean("net_benefit", true_class, threshold, weight=weight)
+
+
 def share(action: Hashable, among: Hashable = None, *, weight: str | None = None) -> Rate:
     """P(this action), or P(this action | the class ``among``)."""
     return Rate("share", action, among, weight=weight)
@@ -79,3 +119,6 @@ accepted_error = Rate("accepted_error")
 accuracy = Rate("accuracy")
 balanced_accuracy = Rate("balanced_accuracy")
 macro_f1 = Rate("macro_f1")
+coverage = Rate("coverage")
+kappa = Mean("kappa")
+mcc = Mean("mcc")

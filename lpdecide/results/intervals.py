@@ -26,7 +26,7 @@ from lpdecide.model.features import Features
 from lpdecide.model.goal import Goal
 from lpdecide.model.objectives import conditional_payoff, judged_by_class, prior_bounds
 from lpdecide.model.problem import Problem
-from lpdecide.model.quotient import Quotient, measure_value, quotients_of
+from lpdecide.model.quotient import Composite, Quotient, measure_value
 from lpdecide.model.sample import Sample
 from lpdecide.results.clusters import ClusterTallies, sandwich
 from lpdecide.util.arrays import Array, ReadOnly, slices
@@ -81,13 +81,14 @@ def influence(problem: Problem, goal: Goal, tally: Array) -> Array | None:
         return None
     if measure is None:
         return problem.features.weighted(_centred(problem, goal, tally), problem.per_unit(""))[None]
-    each = quotients_of(problem, measure)
-    tables = [
-        q.spread((q.numerator - value * q.denominator) / q.denominators(tally))
-        for q in each
-        if (value := q.value(tally)) is not None
-    ]
-    return np.mean(tables, axis=0) if tables else None
+    if not measure.is_quotient:
+        composite = Composite.of(problem, measure)
+        value, gradient = composite.slope(composite.joint(tally))
+        return None if value is None else composite.table(gradient)
+    q = Quotient.of(problem, measure)
+    if (value := q.value(tally)) is None:
+        return None
+    return q.spread((q.numerator - value * q.denominator) / q.denominators(tally))
 
 
 def _centred(problem: Problem, goal: Goal, tally: Array) -> Array:
@@ -281,7 +282,9 @@ class Moments(ReadOnly):
         table = influence(problem, goal, tally)
         assert table is not None
         ends = margins(*self._total_noise(table), TAIL)
-        low, high = (ends + (measure_value(problem, measure, tally) or 0)).clip(0, 1)
+        low, high = (ends + (measure_value(problem, measure, tally) or 0)).clip(
+            0 if measure.is_rate else -1, 1
+        )
         return float(low), float(high)
 
     def _of_payoff(self, problem: Problem, goal: Goal, tally: Array) -> Interval:

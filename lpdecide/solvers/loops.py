@@ -16,14 +16,14 @@ from lpdecide.model.problem import Problem
 from lpdecide.solvers.answer import Answer
 from lpdecide.solvers.formulation import formulate
 from lpdecide.solvers.fractional import FRACTIONAL
-from lpdecide.solvers.macro import MACRO_F1
+from lpdecide.solvers.frank_wolfe import FRANK_WOLFE
 from lpdecide.solvers.prior_range import PRIOR_RANGE
 from lpdecide.solvers.reduction import Solve, Subsolver
 from lpdecide.solvers.scan import SCAN
 from lpdecide.util.arrays import Array
 
 # The first that applies takes the goal. Each leaves goals that only those after it apply to.
-_CHAIN = (PRIOR_RANGE, SCAN, MACRO_F1, FRACTIONAL)
+_CHAIN = (PRIOR_RANGE, SCAN, FRANK_WOLFE, FRACTIONAL)
 
 
 def best_for(problem: Problem, goal: Goal, solve: Solve, start: Array | None = None) -> Answer:

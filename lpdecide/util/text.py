@@ -19,6 +19,7 @@ from pathlib import Path
 from lpdecide.errors import InputError
 
 MAX_NUMBER_LENGTH = 200
+_MOST_CHOICES = 40
 
 _DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _NUMBER = re.compile(rf"([+-]?{_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
@@ -110,10 +111,15 @@ def joined(parts: Sequence[str], total: int) -> str:
 def suggestion(name: object, known: Iterable[object]) -> str:
     """The end of a message about an unknown name: the nearest known one, or the choices."""
     folded = {fold(item): item for item in known}
-    close = difflib.get_close_matches(fold(name)[:100], folded, n=1)
-    if close:
+    typed = fold(name)[:100]
+    if close := difflib.get_close_matches(typed, folded, n=1):
         return f"did you mean {quoted(folded[close[0]])}?"
-    return f"choose from {listing(folded.values())}" if folded else "there are none"
+    if len(folded) <= _MOST_CHOICES:
+        return (
+            f"choose from {listing(folded.values(), _MOST_CHOICES)}" if folded else "there are none"
+        )
+    nearest = (folded[key] for key in difflib.get_close_matches(typed, folded, n=5, cutoff=0))
+    return f"the nearest of the {len(folded):,} choices are {listing(nearest)}"
 
 
 def tidy(name: object) -> str:

@@ -30,7 +30,7 @@ def polynomial(coefficients, support=(0, 1)):
 @pytest.mark.parametrize(
     ("density", "message"),
     [
-        ({"family": "normal"}, "did you mean 'norm'"),
+        ({"family": "exponential"}, "did you mean 'expon'"),
         ({"family": "ttest_ind"}, "unknown family"),
         ({"loc": 1}, "name a family"),
         ({"family": "norm", "sd": 1}, "did you mean 'scale'"),
