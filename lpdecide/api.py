@@ -191,6 +191,7 @@ def evaluate(
     *,
     prior_range: Mapping[Any, Any] | None = None,
     by: str | None = None,
+    baseline: Any = None,
 ) -> Evaluation:
     """The figures of any rule on a problem; on labelled scores, with 95% intervals.
 
@@ -206,6 +207,8 @@ def evaluate(
         As for `solve`. By default those of the case, or else those that the rule was made for.
     by : str
         A column of the rows. ``groups`` then has the figures for each of its values.
+    baseline
+        As for `solve`: a rule to compare with. By default that of the case.
 
     Examples
     --------
@@ -228,9 +231,12 @@ def evaluate(
     bound = with_measures(bound, [*goal.measures, *goal.tabled]) if by else bound
     bound = ready(bound)
     is_unlabelled = bound.source.has_columns and bound.classes and not bound.labelled
+    baseline, before = case.goal.baseline if baseline is None else baseline, None
+    if baseline is not None:
+        before = evaluated(as_rule(baseline, bound, "baseline"), bound, goal)
     if is_unlabelled and isinstance(rule, Rule):
-        return on_unlabelled(rule, bound, goal, needed)
-    return replace(evaluated(rule, bound, goal), in_full=True)
+        return replace(on_unlabelled(rule, bound, goal, needed), baseline=before)
+    return replace(evaluated(rule, bound, goal), in_full=True, baseline=before)
 
 
 def as_case(problem: Problem | Case) -> Case:

@@ -1,14 +1,17 @@
-"""Read a file as a saved rule read the rows that it was made from, and judge the rule on it."""
+"""Judge past decisions on a file, or a saved rule, for which it is read as the fitted rows were."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lpdecide.api import evaluate
 from lpdecide.errors import InputError
 from lpdecide.files.apply import FileReader, PathLike
+from lpdecide.files.decisions import read_decisions
 from lpdecide.files.row_file import RowFile
 from lpdecide.files.rows import Rows
+from lpdecide.files.sheet import read_sheet
 from lpdecide.model.features import Features
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.problem import Problem
@@ -19,14 +22,49 @@ from lpdecide.util.text import listing
 
 
 def evaluate_on_file(
-    rule: Rule,
+    judged: Rule | str,
     path: PathLike,
     label: str | None = None,
     by: str | None = None,
     taken: str | None = None,
     propensity: str | None = None,
+    *,
+    baseline: Rule | str | None = None,
+    limits: Sequence[str] | None = None,
+    loss: PathLike | None = None,
 ) -> Evaluation:
-    """The rule's figures on a file's rows: by their labels or outcomes, if they have any."""
+    """The figures of a rule, or of a column of decisions, on a file's rows.
+
+    They are counted by the labels or outcomes, if there are any. An empty ``label`` says none.
+    """
+    pair = [x for x in (judged, baseline) if x is not None]
+    stated = [x if isinstance(x, Rule) else {"column": x} for x in pair]
+    rule = next((x for x in pair if isinstance(x, Rule)), None)
+    if rule is None:
+        if taken or propensity:
+            raise InputError("--taken and --propensity need a saved rule, or a case file for ROWS")
+        problem = read_decisions(path, list(map(str, pair)), label, loss)
+    else:
+        problem = _as_rule_reads(rule, path, label, by, taken, propensity, loss)
+    result = evaluate(
+        stated[0], problem, limits=limits, by=by, baseline=next(iter(stated[1:]), None)
+    )
+    if rule is None or not problem.classes or problem.labelled or label == "":
+        return result
+    usual = rule.spec.titles.get("label", "label")
+    remark = f"There is no column {listing([usual])}; --label names another."
+    return replace(result, goal=replace(result.goal, remarks=(*result.goal.remarks, remark)))
+
+
+def _as_rule_reads(
+    rule: Rule,
+    path: PathLike,
+    label: str | None,
+    by: str | None,
+    taken: str | None,
+    propensity: str | None,
+    loss: PathLike | None,
+) -> Problem:
     spec = rule.spec
     usual = (label or spec.titles.get("label", "label")) if spec.classes else None
     in_full = replace(rule, reader=rule.reader.in_full(scores=True))
@@ -48,19 +86,22 @@ def evaluate_on_file(
     elif taken is not None:
         raise InputError("--taken: this rule is not from a trial; give a case file that states one")
     file = RowFile.of(rows, spec.classes, inputs, label=label and usual, propensity=propensity)
+    if label == "":
+        file = replace(file, open_roles=file.open_roles - {"label"})
     file = file.as_fitted(
         spec.classes, {"label": "label", **spec.titles} if usual else spec.titles, spec.inputs
     )
     groups = [*spec.features.groups, *([rows.require(by)] if by else [])]
+    if loss is not None:
+        if not spec.classes:
+            raise InputError("--loss: this rule has no classes; state the gains in a case file")
+        names = [list(map(str, each)) for each in (spec.classes, spec.actions)]
+        return Problem.build(
+            spec.classes, file, None, True, loss=read_sheet(loss, names[0], names[1], rows.columns)
+        )
     source = file.read(amounts, groups, list(dict.fromkeys(covariates)))
     features = Features(spec.features.classes, spec.payoff.factors)
-    result = evaluate(
-        rule, Problem(spec.classes, source, spec.payoff, features, inputs=file.inputs), by=by
-    )
-    if not usual or source.labelled:
-        return result
-    remark = f"There is no column {listing([usual])}; --label names another."
-    return replace(result, goal=replace(result.goal, remarks=(*result.goal.remarks, remark)))
+    return Problem(spec.classes, source, spec.payoff, features, inputs=file.inputs)
 
 
 def _trial_in(rows: Rows, fitted: Trial, taken: str | None, propensity: str | None) -> Trial:

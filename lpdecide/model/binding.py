@@ -170,11 +170,13 @@ def tabled_by(problem: Problem, goal: Goal, column: str | None) -> Goal:
     if column is None:
         return goal
     tabled = [measure.base for measure in goal.measures]
-    if goal.objective.measure is None:
+    if goal.objective.measure is None and problem.table.any():
         tabled.insert(
             0, Rate("accuracy") if problem.is_accuracy else Mean("mean", problem.payoff.word)
         )
     tabled += [share(name) for name in problem.actions if len(problem.actions) <= _MOST_SHARES]
+    if not problem.inputs.has_scores and len(problem.classes) == len(problem.actions) == 2:
+        tabled += [share(problem.actions[0], among=name) for name in problem.classes]
     tabled = [
         m for m in tabled if m.is_quotient and match_name(column, [c for c, _ in m.segment]) is None
     ]

@@ -98,7 +98,7 @@ class Layout:
         def optional(name: Any, role: str) -> Column | None:
             return None if name is None else header.column(name, role)
 
-        has_score_columns = classes and not inputs.predicted
+        has_score_columns = classes and inputs.has_scores and not inputs.predicted
         observed = {name: came for name, came in inputs.observed.items() if name in amounts}
         if (trial := inputs.trial) is not None:
             amounts = [name for name in amounts if name not in trial.potential]
@@ -208,6 +208,8 @@ class Layout:
     def _scores(self, rows: ColumnReader) -> Array:
         if not self.classes:  # Values have no scores, which is to have a single score of 1.
             return np.broadcast_to(1.0, (len(rows), 1))
+        if not self.inputs.has_scores:
+            return np.broadcast_to(1 / len(self.classes), (len(rows), len(self.classes)))
         if self.predicted:
             return self._from_certainty(rows)
         if measurements := self.inputs.measurements:

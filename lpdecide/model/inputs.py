@@ -32,6 +32,7 @@ class Inputs:
     codes : the class that each label, or predicted label, stands for
     measurements : the names in the one ``raw`` column, if it holds names; a row gets its position
     is_flat : whether the scores came as one unnamed column, which is the second class's
+    has_scores : false for past decisions with labels alone, on which no rule can be solved for
     trial : the columns of a trial or a log, if the rows are one
     """
 
@@ -46,6 +47,7 @@ class Inputs:
     measurements: Names = ()
     is_flat: bool = False
     trial: Trial | None = None
+    has_scores: bool = True
 
     @property
     def read_by_rule(self) -> Inputs:

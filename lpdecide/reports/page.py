@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
-
-import jinja2
 
 from lpdecide import __version__
 from lpdecide.case_outcome import Outcome
 from lpdecide.reports.sections import Entry, section_of
+from lpdecide.reports.templates import template
 from lpdecide.util.atomic import write_text
-from lpdecide.util.text import printable
 
 # A case takes about 3 kB in words, and 150 kB and a few seconds with its plots.
 MOST_WRITTEN_OUT = 200
@@ -36,7 +33,7 @@ def write_report(outcomes: Sequence[Outcome], path: str | os.PathLike[str]) -> N
     written = sorted(failed_first[:MOST_WRITTEN_OUT])
     solved = [at for at in written if outcomes[at].solution]
     sections = {at: section_of(outcomes[at], at in solved[:MOST_WITH_PLOTS]) for at in written}
-    page = _template().render(
+    page = template("page.html").render(
         entries=[Entry.of(outcome) for outcome in outcomes],
         sections=sections,
         statuses=Counter(outcome.status for outcome in outcomes),
@@ -45,20 +42,3 @@ def write_report(outcomes: Sequence[Outcome], path: str | os.PathLike[str]) -> N
         version=__version__,
     )
     write_text(path, page)
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        finalize=_printable,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("page.html")
-
-
-def _printable(value: object) -> object:
-    """Control characters in names are spelt out. The template's own markup is left as it is."""
-    return value if hasattr(value, "__html__") else printable(value)

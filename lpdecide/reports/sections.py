@@ -16,7 +16,7 @@ from lpdecide.model.sources import MAX_GROUPS
 from lpdecide.reports.pictures import Picture, histogram_of, pictures_of
 from lpdecide.reports.repairs import repairs
 from lpdecide.reports.statement import Statement, statement_of
-from lpdecide.results import incomplete_words, summary, tabulation
+from lpdecide.results import before_after, incomplete_words, summary, tabulation
 from lpdecide.results.elements import Tabular
 from lpdecide.results.figures import Clash
 from lpdecide.results.solution import Solution
@@ -46,8 +46,10 @@ class Entry(NamedTuple):
             value = summary.objective_figure(solution, solution.value)
         title = shown(outcome.fields.get("name") or Path(outcome.case).stem or outcome.case, 200)
         problem = (outcome.message or "").split("\n")[0].rstrip(":") if outcome.exit_status else ""
-        problem = problem.removeprefix(f"{outcome.case}: ")
-        return Entry(title, outcome.case, outcome.status, objective, value, shown(problem, 160))
+        problem, path = problem.removeprefix(f"{outcome.case}: "), Path(outcome.case)
+        # A page is passed on, and a full path tells of the machine that made it.
+        case = path.name if path.is_absolute() else outcome.case
+        return Entry(title, case, outcome.status, objective, value, shown(problem, 160))
 
 
 class Tile(NamedTuple):
@@ -84,6 +86,7 @@ class Section:
     contrasts: Tabular | None = None
     comparisons: Sequence[str] = ()
     limits: Tabular | None = None
+    before_after: Sequence[Tabular] = ()
     remarks: Sequence[str] = ()
     histogram: Sequence[Picture] = ()
     statement: Statement | None = None
@@ -109,6 +112,10 @@ def _section(outcome: Outcome, with_plots: bool) -> Section:
     if solution is None:
         return Section(message)
     decision, formula = _decision(solution)
+    histogram, pictures = (
+        (histogram_of(solution), pictures_of(solution)) if with_plots else ((), ())
+    )
+    drawn = {picture.address for picture in histogram}
     return Section(
         message,
         warnings=[*incomplete_words.warnings(solution), *summary.gap_warnings(solution)],
@@ -121,9 +128,10 @@ def _section(outcome: Outcome, with_plots: bool) -> Section:
         contrasts=incomplete_words.contrast_table(solution),
         comparisons=[*summary.cost_of_limits(solution), *summary.comparisons(solution)],
         limits=tabulation.by_limit(solution) if solution.limits else None,
-        histogram=histogram_of(solution) if with_plots else (),
+        before_after=before_after.tables(solution),
+        histogram=histogram,
         statement=statement_of(solution),
-        pictures=pictures_of(solution) if with_plots else (),
+        pictures=[x for x in pictures if not x.address or x.address not in drawn],
         quantities=tabulation.by_quantity(solution),
         groups=_groups(solution),
         classes=_classes(solution),

@@ -20,6 +20,7 @@ from lpdecide.results.figures import Figures, LimitResult
 from lpdecide.results.imputed_moments import ImputedMoments, model_errors
 from lpdecide.results.intervals import Moments
 from lpdecide.results.reading import reading_fields
+from lpdecide.rules.baseline import Always
 from lpdecide.rules.decider import Decider, Shares
 from lpdecide.rules.readers import ScoreReader
 from lpdecide.rules.rule import Rule
@@ -56,6 +57,14 @@ class Evaluation(Figures):
         A 95% interval for ``value``, on new labelled rows.
     estimated_prior : {class: float}
         For new rows with no labels, on the assumption that only the prior has moved.
+    baseline : Evaluation
+        The figures of the baseline rule. ``baseline_value`` is its objective.
+    saving : Saving
+        How much better than the baseline the rule is; with labels, on new rows.
+    switches : {baseline's action: {rule's action: float}}
+        The share of the rows that go from the one to the other.
+    agreement : {"kappa": float, "mcc": float}
+        On labelled rows, where actions assign classes.
     contrasts : tuple of Contrast
         For a trial: the paired difference from no targeting, the logged policy and each action.
     untried : {action: (int, int)}
@@ -80,6 +89,11 @@ class Evaluation(Figures):
             "contrasts": [contrast.to_dict() for contrast in self.contrasts] or None,
             "untried": {a: {"rows": n, "given": k} for a, (n, k) in self.untried.items()} or None,
             "unlabelled": self.unlabelled and self.unlabelled.to_dict(),
+            "baseline_value": self.baseline_value,
+            "baseline": self.baseline.to_dict() if isinstance(self.baseline, Evaluation) else None,
+            "saving": self.saving and self.saving.to_dict(),
+            "switches": self.switches,
+            "agreement": (self.agreement or None) if self.in_full else None,
             "notes": self.remarks or None,
         }
         limits = [
@@ -135,8 +149,8 @@ class Evaluation(Figures):
 
 
 def evaluated(rule: Decider, problem: Problem, goal: Goal) -> Evaluation:
-    """Count what the rule does on the problem, with intervals if the problem has labels."""
-    if not problem.is_learned:
+    """Count what the rule does on the problem, with intervals on labels or past decisions."""
+    if problem.inputs.has_scores and not problem.is_learned:
         return Evaluation(problem, goal, rule, rule.tally_on(problem))
     source, shares = rule.shares_on(problem)
     features = problem.features
@@ -144,6 +158,8 @@ def evaluated(rule: Decider, problem: Problem, goal: Goal) -> Evaluation:
     errors = model_errors(
         source, lambda sample: features.truth(sample).tally(shares(sample), features.strata)
     )
+    if isinstance(rule, Always):
+        moments = replace(moments, mix=rule.shares)
     if errors is not None:
         moments = replace(moments, draws=ClusterTallies.listed(errors))
     return Evaluation(problem, goal, rule, tally, moments)

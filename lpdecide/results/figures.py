@@ -15,7 +15,7 @@ from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit, Mean, Measure, right_actions, wrong_actions
 from lpdecide.model.objectives import conditional_payoff, objective_value
 from lpdecide.model.problem import Problem
-from lpdecide.model.quotient import Quotient, depends_on_class
+from lpdecide.model.quotient import Quotient, depends_on_class, measure_value
 from lpdecide.model.ranges import at_worst_prior
 from lpdecide.results import breakdown, textbook
 from lpdecide.results.contrasts import Contrast, contrasts, meets_limits
@@ -23,6 +23,7 @@ from lpdecide.results.drift import Basis, Drift
 from lpdecide.results.expected_gap import ExpectedGap, GapCost
 from lpdecide.results.intervals import TAIL, Interval, Moments
 from lpdecide.results.saving import Rival, Saving, savings
+from lpdecide.results.switches import switch_table
 from lpdecide.results.tree_cost import TreeCost
 from lpdecide.results.unlabelled import Unlabelled
 from lpdecide.results.working import Working
@@ -88,6 +89,7 @@ class Figures(ReadOnly):
     gaps: tuple[ExpectedGap, ...] = ()
     in_full: bool = False
     instability: float = 0.0
+    baseline: Figures | None = field(default=None, kw_only=True)
 
     def basis(self, measure: Measure | None) -> Basis | None:
         """Where a figure comes from, if it needs labels and the rows have none."""
@@ -109,7 +111,7 @@ class Figures(ReadOnly):
 
     @cached_property
     def value(self) -> float | None:
-        if self.basis(self.goal.objective.measure) == "none":
+        if self.basis(self.goal.objective.measure) == "none" or not self.has_objective:
             return None
         return objective_value(self.problem, self.goal, self.tally)
 
@@ -161,6 +163,39 @@ class Figures(ReadOnly):
         sign = goal.objective.sign(problem)
         return max(values.items(), key=lambda pair: sign * pair[1], default=None)
 
+    @property
+    def baseline_value(self) -> float | None:
+        return self.baseline.value if self.baseline else None
+
+    @cached_property
+    def saving(self) -> Saving | None:
+        if self.baseline is None or self.drift is not None:
+            return None
+        baseline, (new, on_tested_rows) = self.baseline, self._on_new_rows()
+        rival = Rival(baseline.rule, baseline.tally, baseline.value, baseline.interval)
+        return savings(self, new, [rival], on_tested_rows)[0]
+
+    @cached_property
+    def switches(self) -> ByName | None:
+        if self.baseline is None or not self.baseline.problem.source.has_columns:
+            return None
+        problem = self.baseline.problem
+        table = switch_table(problem, self.baseline.rule, self.rule)
+        return nested(problem.actions, problem.actions, table)
+
+    @property
+    def has_objective(self) -> bool:
+        """Past decisions may be audited with no gains at all."""
+        is_stated = self.goal.objective.measure is not None or self.problem.inputs.has_scores
+        return is_stated or bool(self.problem.table.any())
+
+    @cached_property
+    def agreement(self) -> dict[str, float | None]:
+        problem = self.problem
+        if not (problem.labelled and right_actions(problem.classes, problem.actions).any()):
+            return {}
+        return {kind: measure_value(problem, Mean(kind), self.tally) for kind in ("kappa", "mcc")}
+
     @cached_property
     def contrasts(self) -> tuple[Contrast, ...]:
         if not self.in_full or self.problem.inputs.trial is None:
@@ -191,7 +226,9 @@ class Figures(ReadOnly):
 
     @cached_property
     def quantities(self) -> dict[str, dict[str, float | None]]:
-        found = breakdown.quantities(self.problem, self.rule, self.tally)
+        found = (
+            breakdown.quantities(self.problem, self.rule, self.tally) if self.has_objective else {}
+        )
         return {
             name: figures
             for name, figures in found.items()
@@ -363,7 +400,6 @@ class Solved(Figures):
     path: tuple[str, ...] = ()
     duals: Array | None = None
     worst_prior: ByName | None = None
-    baseline: Figures | None = None
     information: dict[str, float] | None = None
     randomised_value: float | None = None
     notes: tuple[str, ...] = ()
@@ -393,18 +429,6 @@ class Solved(Figures):
         if self.worst_prior is None or self.status != "optimal":
             return None
         return textbook.worst_priors(self.problem, self.goal, self.rule, self.tally)
-
-    @property
-    def baseline_value(self) -> float | None:
-        return self.baseline.value if self.baseline else None
-
-    @cached_property
-    def saving(self) -> Saving | None:
-        if self.baseline is None:
-            return None
-        baseline, (new, on_tested_rows) = self.baseline, self._on_new_rows()
-        rival = Rival(baseline.rule, baseline.tally, baseline.value, baseline.interval)
-        return savings(self, new, [rival], on_tested_rows)[0]
 
     @cached_property
     def contrasts(self) -> tuple[Contrast, ...]:

@@ -129,13 +129,15 @@ class Moments(ReadOnly):
     ``second`` sums the products of two terms: (strata, terms, terms, classes, actions).
     ``ends`` has the least and the largest of each term under each action: (2, terms, actions).
     ``clusters`` is there if the rows come in clusters. If the tally rests on a model, ``draws`` has
-    how far each of some alternatives moves it, over the root of their number.
+    how far each of some alternatives moves it, over the root of their number. If every row
+    has the same ``mix`` of actions, its figure is their mean, and no draw adds to the noise.
     """
 
     second: Array
     ends: Array
     clusters: ClusterTallies | None = None
     draws: ClusterTallies | None = None
+    mix: Array | None = None
 
     @classmethod
     def of(cls, features: Features, sample: Sample, truth: Block, shares: Array) -> Moments:
@@ -177,6 +179,8 @@ class Moments(ReadOnly):
         ``by_class`` says that each class's part is a sum of its own.
         """
         terms, actions = self.ends.shape[1:]
+        if self.mix is not None:
+            table = np.repeat((table @ self.mix)[..., None], actions, axis=-1)
         by_term = table.reshape(-1, terms, table.shape[-2] // terms, actions)
         by_term = np.broadcast_to(by_term, (len(self.second[strata]), *by_term.shape[1:]))
         return self._variances(by_term, strata, by_class), self._reaches(by_term, by_class)
@@ -261,6 +265,7 @@ class Moments(ReadOnly):
         is_share = base.is_rate and not base.weight and base.kind not in ("f1", "fbeta")
         if (
             is_share
+            and (self.mix is None or self.mix.max() == 1)
             and len(given)
             and np.allclose([given.min(), lightest], [given.max(), heaviest], atol=0)
         ):

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from lpdecide import tolerances as tol
 from lpdecide.model.ranges import is_ranged
-from lpdecide.results import incomplete_words, summary, tabulation
+from lpdecide.results import before_after, incomplete_words, summary, tabulation
 from lpdecide.results.elements import Tabular
 from lpdecide.results.figures import Figures, LimitResult, Solved
 from lpdecide.results.reading import reading_lines
 from lpdecide.rules.words import shortened
 from lpdecide.util.layout import as_lines
-from lpdecide.util.text import printable
+from lpdecide.util.text import figure, printable
 
 _MOST_WORKED = 50
 _MOST_CLASSES = 8
@@ -26,9 +26,11 @@ def of_evaluation(result: Figures) -> list[str]:
     lines = reading_lines(result.problem)
     if warnings := incomplete_words.warnings(result):
         lines += [*warnings, ""]
-    if result.problem.labelled:
+    if not result.problem.inputs.has_scores:
+        lines.append("As they were decided, with 95% intervals")
+    elif result.problem.labelled:
         lines.append(f"On {result.problem.source!r}, with 95% intervals")
-    lines += _figures(result)
+    lines += [*findings(result), *_spaced(before_after.tables(result))]
     if result.drift is None:
         lines += [*_spaced([incomplete_words.contrast_table(result)]), *_tables(result)]
         notes = incomplete_words.notes(result)
@@ -37,6 +39,14 @@ def of_evaluation(result: Figures) -> list[str]:
     if result.knows_classes and len(shares) <= _MOST_CLASSES:
         lines.append(f"actions: {summary.share_words(shares)}")
     return [*lines, "", *result.drift.lines(), *result.goal.remarks, *_tables(result)]
+
+
+def findings(result: Figures) -> list[str]:
+    """The objective and the limits of an evaluation, and what they are compared with."""
+    lines = [*_figures(result), *(_baseline(result) if result.drift is None else ())]
+    if result.in_full and (agreement := result.agreement):
+        lines.append(", ".join(f"{kind}: {figure(x, 3)}" for kind, x in agreement.items()))
+    return [*lines, *(summary.constant_words(result) if result.in_full else ())]
 
 
 def of_solution(solution: Solved) -> list[str]:
@@ -63,7 +73,8 @@ def of_solution(solution: Solved) -> list[str]:
     lines += figures
     if new is None:
         lines += _baseline(solution)
-    lines += [*summary.comparisons(solution), *_tables(solution, with_groups=new is None), ""]
+    lines += [*summary.comparisons(solution), *_spaced(before_after.tables(solution))]
+    lines += [*_tables(solution, with_groups=new is None), ""]
     return [
         *lines,
         *incomplete_words.notes(solution),
@@ -83,7 +94,7 @@ def _figures(result: Figures, prices: Sequence[str] = ()) -> list[str]:
         line = f"{name}: it takes labels to count"
     else:
         line = f"{name}: {replace(summary.objective_statistic(result), unit=_BASES.get(basis, ''))}"
-    return [line, *_limit_lines(result, prices)]
+    return [*[line] * result.has_objective, *_limit_lines(result, prices)]
 
 
 def _limit_lines(result: Figures, prices: Sequence[str] = ()) -> list[str]:
@@ -119,10 +130,11 @@ def _is_widened(result: Figures, limit: LimitResult) -> bool:
     return isinstance(result, Solved) and is_held and (limit.slack or 0) < -tol.LIMIT
 
 
-def _baseline(solution: Solved) -> list[str]:
+def _baseline(solution: Figures) -> list[str]:
     if (baseline := solution.baseline) is None:
         return []
-    heading = f"the baseline rule: {summary.objective_statistic(baseline)}"
+    value = f" {summary.objective_statistic(baseline)}" if baseline.has_objective else ""
+    heading = f"the baseline rule:{value}"
     lines = _part(heading, _limit_lines(baseline))
     if savings := summary.savings(solution):
         lines.append(f"saving: {', or '.join(map(str, savings))}")

@@ -60,6 +60,8 @@ def reading_sentence(problem: Problem) -> str:
 
 def _scores(problem: Problem, source: Source) -> list[str]:
     inputs, classes = problem.inputs, problem.classes
+    if not inputs.has_scores:
+        return []
     if inputs.raw:
         return [f"raw scores from {_few(inputs.raw)}"]
     if inputs.predicted:

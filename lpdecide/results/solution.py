@@ -30,10 +30,6 @@ class Solution(Solved, Evaluation):
         For a small table whose rule draws: the deterministic rules that it mixes.
     likelihood_ratio : {"of", "over", "thresholds", "actions"}
         For two classes of a table or densities: the rule as thresholds on that ratio.
-    baseline : Evaluation
-        The figures of the baseline rule. ``baseline_value`` is its objective.
-    saving : Saving
-        How much better than the baseline the rule is; with labels, on new rows.
     information : {"measurement": float, "perfect": float}
         For Bayes without limits: what measuring, and knowing the class, add over acting blind.
     randomised_value : float
@@ -90,9 +86,6 @@ class Solution(Solved, Evaluation):
             "worst_prior_range": self.worst_prior_range,
             "mixture": self.mixture,
             "likelihood_ratio": self.likelihood_ratio,
-            "baseline_value": self.baseline_value,
-            "baseline": self.baseline.to_dict() if isinstance(self.baseline, Evaluation) else None,
-            "saving": self.saving and self.saving.to_dict(),
             "estimated_prior": self.estimated_prior,
             "information": self.information,
             "randomised_value": self.randomised_value,
@@ -103,6 +96,7 @@ class Solution(Solved, Evaluation):
         }
         proof = {"gap": self.gap, "backend": self.backend, "method": self.method}
         figures = {**super().to_dict(), **present(fields), **(self.details or {})}
+        figures.pop("agreement", None)  # The fitted rows would flatter it.
         return {"status": self.status, **figures, **proof}
 
     def _about(self, result: LimitResult) -> dict[str, Any]:

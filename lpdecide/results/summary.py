@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
+import numpy as np
+
 from lpdecide import tolerances as tol
 from lpdecide.model.goal import REGRET, Goal
 from lpdecide.model.problem import Problem
@@ -17,6 +19,8 @@ from lpdecide.results.saving import Saving
 from lpdecide.util.text import figure, joined, listing, percent, printable, shown
 
 _MOST_CLASSES = 8
+# The numbers that it may take to count every constant action.
+_MOST_CONSTANT = 10_000_000
 
 
 class Asked(Protocol):
@@ -196,7 +200,7 @@ def restated(solution: Solved) -> list[str]:
     return lines
 
 
-def savings(solution: Solved) -> list[Statistic]:
+def savings(solution: Figures) -> list[Statistic]:
     """The saving over the baseline in the objective's unit, and then its total for the volume."""
     if (saving := solution.saving) is None:
         return []
@@ -257,9 +261,27 @@ def _gap_lines(solution: Solved, gap: GapCost) -> list[str]:
     ]
 
 
+def constant_words(result: Figures) -> list[str]:
+    """For rows, the best that can be done without looking at them. A trial has its own table."""
+    problem = result.problem
+    is_quick = (
+        len(problem.actions) * np.prod(problem.shape) * (1 + len(result.limits)) <= _MOST_CONSTANT
+    )
+    if (
+        not (problem.source.has_columns and is_quick and result.has_objective)
+        or problem.inputs.trial
+    ):
+        return []
+    if (best := result.best_constant) is None:
+        return ["no constant action meets the limits"] if result.limits else []
+    within = " within the limits" if result.limits else ""
+    value = f"{objective_name(result)} {objective_figure(result, best[1])}"
+    return [f"the best constant action{within} is {shown(best[0])}, with {value}"]
+
+
 def comparisons(solution: Solved) -> list[str]:
     """What never drawing costs, what information is worth, and which priors are worst."""
-    lines = []
+    lines = constant_words(solution)
     if solution.randomised_value is not None and solution.value is not None:
         cost = objective_figure(solution, abs(solution.value - solution.randomised_value))
         drawing = objective_figure(solution, solution.randomised_value)

@@ -71,6 +71,8 @@ def classes_with_actions(result: Figures, most_classes: int, most_actions: int) 
         name = problem.classes[at]
         shares = [percent(result.given_class[at, action]) for action in actions]
         rows.append([shown(name, 24), *shares, *_class_figures(result, name, "-")])
+    if not result.has_objective:
+        titles, rows = titles[:-1], [row[:-1] for row in rows]
     left_out = [name for a, name in enumerate(problem.actions) if a not in actions]
     footnote = f"(the columns for the actions {listing(left_out, 4)} are left out)"
     return Tabular(titles, rows, footnote=footnote if left_out else "")

@@ -30,7 +30,9 @@ from lpdecide.util.arrays import Array, one_hot
 from lpdecide.util.tables import Names, aligned, distribution, numbers
 from lpdecide.util.text import find_name, fold, match_name, quoted, shown
 
-_FORMS = "{column: NAME}, {score: COLUMN, cuts: [...], actions: [...]} or {rule: FILE}"
+_FORMS = (
+    "{column: NAME}, {always: ACTION}, {score: COLUMN, cuts: [...], actions: [...]} or {rule: FILE}"
+)
 _SAVED = "a saved rule, as {rule: FILE}"
 # No file or frame has a column of this name.
 _LISTED = "\0baseline"
@@ -143,6 +145,8 @@ def as_rule(given: Any, problem: Problem, place: str) -> Decider:
     keys = {fold(key): value for key, value in given.items()} if isinstance(given, Mapping) else {}
     if list(keys) == ["rule"] and isinstance(keys["rule"], str | os.PathLike | Rule):
         return keys["rule"] if isinstance(keys["rule"], Rule) else load_rule(keys["rule"])
+    if list(keys) == ["always"] and not (source.measurements and len(source.measurements) == 1):
+        return Always(_shares(keys["always"], problem.actions, f"{place}, always"), problem.actions)
     if isinstance(source, Table):
         return _by_measurement(given, problem, source, place)
     if source.has_columns:
