@@ -18,6 +18,7 @@ from lpdecide import tolerances as tol
 from lpdecide.model.features import Axis, Features
 from lpdecide.model.problem import Problem
 from lpdecide.model.profile import Shift
+from lpdecide.results.moved_columns import MovedColumn
 from lpdecide.rules.parts import placing
 from lpdecide.rules.rule import Rule
 from lpdecide.rules.spec import same_names
@@ -37,6 +38,7 @@ class Drift:
     rule: Rule
     shift: Shift | None
     basis: Basis
+    moved: tuple[MovedColumn, ...] = ()
 
     @staticmethod
     def of(rule: Rule, features: Features, cells: Any) -> Drift:
@@ -68,7 +70,9 @@ class Drift:
     def fields(self) -> dict[str, Any]:
         if self.shift is None:
             return {}
-        shift = {"shifted": self.shift.shifted, "distance": self.shift.distance}
+        shift: dict[str, Any] = {"shifted": self.shift.shifted, "distance": self.shift.distance}
+        if self.moved:
+            shift["columns"] = [column._asdict() for column in self.moved]
         if self.prior is None:
             return {"shift": shift}
         return {
@@ -77,7 +81,7 @@ class Drift:
         }
 
     def lines(self) -> list[str]:
-        shift, found = self.shift, []
+        shift, found = self.shift, list(map(str, self.moved))
         if shift is not None and shift.shifted:
             found.append(
                 f"The scores have shifted since the rule was fitted: "

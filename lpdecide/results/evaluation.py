@@ -19,6 +19,7 @@ from lpdecide.results.drift import Drift
 from lpdecide.results.figures import Figures, LimitResult
 from lpdecide.results.imputed_moments import ImputedMoments, model_errors
 from lpdecide.results.intervals import Moments
+from lpdecide.results.moved_columns import moved_columns
 from lpdecide.results.reading import reading_fields
 from lpdecide.rules.baseline import Always
 from lpdecide.rules.decider import Decider, Shares
@@ -174,6 +175,7 @@ def on_unlabelled(rule: Rule, problem: Problem, goal: Goal, needed: Features) ->
         count = partial(_cells, fitted.profile.edges, rule.reader.score_order(problem))
         cells = source.total(count)
     drift = Drift.of(rule, needed, cells)
+    drift = replace(drift, moved=moved_columns(fitted, source) if fitted else ())
     # Under a stated prior, or on the rows that it was solved for, nothing is a sample of new rows.
     if problem.stated_prior is not None or drift.are_fitted_rows:
         drift = replace(drift, basis="none" if problem.inputs.raw else "scores")

@@ -46,7 +46,7 @@ class Solution(Solved, Evaluation):
         For ``tree``: nested as ``{column, cut or values, empty, yes, no}`` or
         ``{action, rows, rates}``. ``yes`` is for rows up to the cut, or with those values.
     unrestricted_value : float
-        For ``tree``: the value of the best rule of any form. It is computed when first read.
+        For ``tree``: the value of the same solve without it. It is computed when first read.
     tree_cost : TreeCost
         For ``tree``: how much of that rule's gain the tree keeps. It is computed when first read.
     value_by_leaves : {int: float or None}

@@ -23,12 +23,16 @@ _MOST_NUMBERS = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class Fitted(ReadOnly):
-    """``typical`` has some round values of each numeric column, to show cut-offs at."""
+    """``typical`` has some round values of each numeric column, to show cut-offs at.
+
+    ``between`` has that column's rows in each band that those values make.
+    """
 
     profile: Profile
     typical: Mapping[str, tuple[float, ...]]
     labelled: bool
     tally: Array
+    between: Mapping[str, Array]
 
     @staticmethod
     def sample_of(problem: Problem) -> Sample | None:
@@ -53,9 +57,9 @@ class Fitted(ReadOnly):
             for name, column in sample.amounts.items()
             if name in problem.features.amounts
         }
-        return Fitted(
-            Profile.of(sample, classes), typical, source.labelled, np.zeros(problem.shape)
-        )
+        between = dict(zip(typical, rows_between(typical, sample), strict=True))
+        profile_, tally = Profile.of(sample, classes), np.zeros(problem.shape)
+        return Fitted(profile_, typical, source.labelled, tally, between)
 
     def written(self) -> dict[str, Any]:
         return {
@@ -64,6 +68,7 @@ class Fitted(ReadOnly):
             "counts": self.profile.counts,
             "typical": {name: list(values) for name, values in self.typical.items()},
             "tally": self.tally,
+            **({"between": dict(self.between)} if self.between else {}),
         }
 
     @staticmethod
@@ -79,4 +84,19 @@ class Fitted(ReadOnly):
             n: tuple(stored.ascending(fields["typical"][n]).tolist()) for n in features.amounts
         }
         tally = stored.array(fields["tally"], features.strata, features.size, len(spec.actions))
-        return Fitted(Profile(edges, counts), typical, fields["labelled"] is True, tally)
+        between = {
+            name: stored.array(rows, len(typical[name]) + 1)
+            for name, rows in dict(fields.get("between", {})).items()
+        }
+        if any(rows.min() < 0 or not rows.any() for rows in between.values()):
+            raise ValueError("the counts of the fitted amounts are negative, or all 0")
+        return Fitted(Profile(edges, counts), typical, fields["labelled"] is True, tally, between)
+
+
+def rows_between(typical: Mapping[str, tuple[float, ...]], sample: Sample) -> tuple[Array, ...]:
+    """For each of these columns, the rows up to each of its typical values, and above the last."""
+    return tuple(
+        np.bincount(np.searchsorted(edges, sample.amounts[name]), sample.counts, len(edges) + 1)
+        * 1.0
+        for name, edges in typical.items()
+    )

@@ -99,3 +99,19 @@ def test_refusals(command, line, cause):
     ran = command(f"evaluate {line}")
     assert ran.status == 2
     assert cause in ran.err
+
+
+def test_drift_names_the_amount_that_moved(command, loans):
+    loss = {
+        "good": {"approve": 0, "decline": "0.2 * amount"},
+        "bad": {"approve": "amount", "decline": 0},
+    }
+    old, new = loans[::2], loans[1::2].drop(columns="label")
+    lpd.solve(lpd.Problem.from_scores(old, labels="label", loss=loss)).rule.save("rule.json")
+    new.to_csv("same.csv", index=False)
+    new.assign(amount=3 * new.amount).to_csv("tripled.csv", index=False)
+    assert "columns" not in command("evaluate rule.json same.csv --json").json[0]["shift"]
+    (moved,) = command("evaluate rule.json tripled.csv --json").json[0]["shift"]["columns"]
+    shares = [np.mean(amounts > moved["above"]) for amounts in (old.amount, 3 * new.amount)]
+    assert [moved["before"], moved["now"]] == pytest.approx(shares)
+    assert "The column amount has shifted" in command("evaluate rule.json tripled.csv").out
