@@ -16,6 +16,8 @@ Kind = Literal[
     "posteriors",
     "confusion",
     "reliability",
+    "decision-curve",
+    "risk-coverage",
     "gain-against-prior",
     "gain-set",
     "leaves",

@@ -21,10 +21,12 @@ from lpdecide.plot.histogram import histogram
 from lpdecide.plot.posteriors import posteriors
 from lpdecide.plot.reliability_diagram import reliability
 from lpdecide.plot.rule_picture import rule
+from lpdecide.plot.score_curves import decision_curve, risk_coverage
 from lpdecide.plot.tree_chart import leaves
 
 __all__ = [
     "confusion",
+    "decision_curve",
     "frontier",
     "gain_against_prior",
     "gain_set",
@@ -33,6 +35,7 @@ __all__ = [
     "posteriors",
     "regions",
     "reliability",
+    "risk_coverage",
     "rule",
     "save",
     "tree",

@@ -14,7 +14,7 @@ from lpdecide.model.profile import Profile
 from lpdecide.model.sample import Sample
 from lpdecide.rules import stored
 from lpdecide.rules.spec import RuleSpec
-from lpdecide.util.arrays import Array, ReadOnly
+from lpdecide.util.arrays import Array, ReadOnly, frozen
 
 _TYPICAL = (0.05, 0.25, 0.5, 0.75, 0.95)
 _NUMBERS_IF_UNLABELLED = 200_000
@@ -57,7 +57,7 @@ class Fitted(ReadOnly):
             for name, column in sample.amounts.items()
             if name in problem.features.amounts
         }
-        between = dict(zip(typical, rows_between(typical, sample), strict=True))
+        between = dict(zip(typical, map(frozen, rows_between(typical, sample)), strict=True))
         profile_, tally = Profile.of(sample, classes), np.zeros(problem.shape)
         return Fitted(profile_, typical, source.labelled, tally, between)
 

@@ -137,6 +137,13 @@ def test_a_record_with_no_score_gets_the_missing_action(empty):
     assert str(rule.explain(record)) == "review, since it has no score"
 
 
+def test_a_key_that_may_hold_a_label_is_not_taken_for_a_score():
+    rule = lpd.solve(lpd.Problem.from_scores([[0.9, 0.1], [0.2, 0.8]], ["ok", "bad"])).rule
+    assert rule.decide_one({"prob_bad": 0.7}) == "bad"
+    with pytest.raises(lpd.InputError, match="no column"):
+        rule.decide_one({"bad": 1.0})
+
+
 def test_decide_takes_a_list_of_records():
     rule, rows = solved("segments")
     records = rows[:50].to_dicts()
