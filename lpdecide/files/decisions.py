@@ -12,6 +12,7 @@ from lpdecide.files.rows import open_rows
 from lpdecide.files.sheet import read_sheet
 from lpdecide.model.inputs import Inputs
 from lpdecide.model.problem import Problem
+from lpdecide.model.sample import says_unknown
 from lpdecide.util.text import match_names, quoted
 
 
@@ -34,6 +35,11 @@ def read_decisions(
             x for x, at in zip(others, match_names(others, actions), strict=True) if at is None
         ]
     classes = tuple(values[label]) if label else ()
+    for name in filter(says_unknown, classes):
+        raise InputError(
+            f"{rows.path}: some rows have the label {quoted(name)}, and without scores nothing can "
+            "stand in for a class that is not known; set --ignore-labels"
+        )
     stakes: dict[str, Any] = {}
     if loss is not None:
         if not classes:

@@ -50,6 +50,12 @@ def test_a_loss_table_prices_decisions_and_replaces_a_rules_own(command, loans):
     assert value == pytest.approx(mean_loss(dearer, lpd.load_rule("rule.json").decide(loans)))
 
 
+def test_an_unknown_outcome_is_no_class(command, loans):
+    loans.assign(label=loans.label.where(loans.decision == "approve", "NA")).to_csv("some.csv")
+    assert "--ignore-labels" in command("evaluate decision some.csv --loss loss.csv").err
+    assert command("evaluate decision some.csv --ignore-labels").status == 0
+
+
 def test_before_and_after(command, loans):
     solved = command("solve scored.csv --loss loss.csv --baseline decision --save rule.json --json")
     after = lpd.load_rule("rule.json").decide(loans)
