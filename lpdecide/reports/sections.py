@@ -112,10 +112,6 @@ def _section(outcome: Outcome, with_plots: bool) -> Section:
     if solution is None:
         return Section(message)
     decision, formula = _decision(solution)
-    histogram, pictures = (
-        (histogram_of(solution), pictures_of(solution)) if with_plots else ((), ())
-    )
-    drawn = {picture.address for picture in histogram}
     return Section(
         message,
         warnings=[*incomplete_words.warnings(solution), *summary.gap_warnings(solution)],
@@ -129,9 +125,9 @@ def _section(outcome: Outcome, with_plots: bool) -> Section:
         comparisons=[*summary.cost_of_limits(solution), *summary.comparisons(solution)],
         limits=tabulation.by_limit(solution) if solution.limits else None,
         before_after=before_after.tables(solution),
-        histogram=histogram,
+        histogram=histogram_of(solution) if with_plots else (),
         statement=statement_of(solution),
-        pictures=[x for x in pictures if not x.address or x.address not in drawn],
+        pictures=pictures_of(solution) if with_plots else (),
         quantities=tabulation.by_quantity(solution),
         groups=_groups(solution),
         classes=_classes(solution),
