@@ -129,26 +129,19 @@ def share_words(shares: Mapping[Hashable, float]) -> str:
 
 
 def proof_words(solution: Solved) -> str:
-    how = f"{solution.method}, by {solution.backend}"
-    if solution.goal.tree is not None:
-        return _tree_proof(solution, how)
+    how, size = f"{solution.method}, by {solution.backend}", solution.goal.tree
+    trees = f"tree of {size} on these cuts"
     if solution.status == "optimal":
+        if size is not None:
+            return f"Proved optimal: no {trees} is better."
         within = f", to within {figure(solution.gap, 1)}" if solution.gap else ""
         return f"Proved optimal{within} ({how})."
     met = "The limits are met. " if solution.goal.limits else ""
     if solution.gap is None:
-        return f"{met}Nothing proves that this rule is the best ({how})."
-    return f"{met}No rule is better by more than {figure(solution.gap, 2)} ({how})."
-
-
-def _tree_proof(solution: Solved, how: str) -> str:
-    others = f"tree of {solution.goal.tree} on these cuts"
-    if solution.status == "optimal":
-        return f"Proved optimal: no {others} is better."
-    met = "The limits are met. " if solution.goal.limits else ""
-    if solution.gap is None:
-        return f"{met}Nothing proves that this tree is the best ({how})."
-    return f"{met}No {others} is better by more than {figure(solution.gap, 2)}."
+        form = "rule" if size is None else "tree"
+        return f"{met}Nothing proves that this {form} is the best ({how})."
+    better = f"is better by more than {figure(solution.gap, 2)}"
+    return f"{met}No rule {better} ({how})." if size is None else f"{met}No {trees} {better}."
 
 
 def simplicity(solution: Solved) -> list[str]:

@@ -134,7 +134,7 @@ class Rule(RuleParts):
     ) -> Explanation:
         """The action of `decide_one` and the reason for it, as a sentence and as fields."""
         read = read_record(self.reader, record)
-        chosen = Draws.of(1, None if id is None else [id], seed).choose(self.shares(read))
+        chosen = _draws_of_one(id, seed).choose(self.shares(read))
         return self._explainer(read, chosen)[0]
 
     def pacer(
@@ -278,8 +278,12 @@ class Rule(RuleParts):
         return notebook.html_table(repr(self), self.reader.table(self))
 
 
+def _draws_of_one(id: Any, seed: Seed) -> Draws:
+    return Draws.of(1, None if id is None else [id], seed)
+
+
 def _seeded_draw(id: Any, seed: Seed) -> float:
-    return float(Draws.of(1, None if id is None else [id], seed).at(np.zeros(1, int))[0])
+    return float(_draws_of_one(id, seed).at(np.zeros(1, int))[0])
 
 
 def load_rule(path: str | os.PathLike[str]) -> Rule:

@@ -10,7 +10,6 @@ from typing import Any
 from lpdecide.errors import InputError
 from lpdecide.model.columns.finder import score_titles
 from lpdecide.model.columns.preview import FramePreview
-from lpdecide.model.sample import PREFIX
 from lpdecide.rules.lowering.definitions import Target
 from lpdecide.rules.lowering.lowered import LoweredRule, lowered
 from lpdecide.rules.parts import RuleParts
@@ -19,7 +18,7 @@ from lpdecide.rules.python.export_file import compiled
 from lpdecide.rules.python.expression_text import ExpressionWriter
 from lpdecide.rules.python.function_text import body
 from lpdecide.rules.readers import ScoreReader
-from lpdecide.rules.serving.records import read_columns
+from lpdecide.rules.serving.records import read_columns, usual_score_keys
 from lpdecide.util.text import fold, match_name
 
 # Past this size, NumPy decides one row sooner.
@@ -93,8 +92,7 @@ class CompiledRule(dict[tuple[Any, ...], Function]):
             preview = partial(FramePreview, {key: [0.5] for key in keys}, list(keys))
             titles = score_titles(keys, reader.classes, reader.inputs.scores, "scores", preview)
             scores = [pair for pair in zip(reader.classes, titles, strict=True) if pair[1]]
-            usual = [*reader.inputs.score_columns, *(f"{PREFIX}{x}" for x in reader.classes)]
-            if not {fold(key) for _, key in scores} <= set(map(fold, usual)):
+            if not {fold(key) for _, key in scores} <= set(map(fold, usual_score_keys(reader))):
                 raise InputError("record: whether these keys hold scores depends on their values")
         found = ((column, match_name(column, keys)) for column in columns)
         return tuple(scores), tuple((name, keys[at]) for name, at in found if at is not None)

@@ -8,7 +8,7 @@ import secrets
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from lpdecide.errors import InputError
@@ -60,7 +60,6 @@ class Pacer:
         hides_ban = rule.form.ban is None and any(cap_of(limit) == 0 for limit in others)
         self._moves = bool(rule.charges) and not hides_ban
         self._budgets = [Budget(rule, limit, self.volume) for limit in limits]
-        self._reserves = any(budget.reserves for budget in self._budgets)
         reader = rule.reader.in_full(scores=False)
         self._facts = RowFacts(replace(rule, reader=reader), self._budgets, self._moves)
         self._actions, self._lock, self._next_survey = rule.actions, threading.Lock(), 0
@@ -111,7 +110,7 @@ class Pacer:
         with self._lock:
             budgets = [asdict(budget.now) for budget in self._budgets]
             counts = {"volume": self.volume, "rows": self.rows, "survey": self._next_survey}
-        names = {"format": _FORMAT, "version": _VERSION, "rule": self._fingerprint()}
+        names = {"format": _FORMAT, "version": _VERSION, "rule": self._fingerprint}
         return {**names, **counts, "seed": self._seed, "budgets": budgets}
 
     @staticmethod
@@ -121,7 +120,7 @@ class Pacer:
         if state.get("version") != _VERSION:
             raise InputError("state: it is from a newer release; upgrade lpdecide")
         pacer = Pacer(rule, state.get("volume", 0), state.get("seed", -1))
-        if state.get("rule") != pacer._fingerprint():
+        if state.get("rule") != pacer._fingerprint:
             raise InputError("state: it was made for another rule; start afresh with a volume")
         try:
             counts = stored.array([state["rows"], state["survey"]], 2)
@@ -142,16 +141,16 @@ class Pacer:
     def _draw(self) -> float:
         return draw_of(self._seed, f"row {self.rows}")
 
+    @cached_property
     def _fingerprint(self) -> str:
-        if "_digest" not in vars(self):
-            self._digest = hashlib.sha256(codec.as_text(self._rule).encode()).hexdigest()
-        return self._digest
+        return hashlib.sha256(codec.as_text(self._rule).encode()).hexdigest()
 
     def _survey(self, costs: Sequence[float], uses: Uses, best: int) -> None:
         for budget, use in uses:
             budget.survey(costs, use, best, self._moves)
         is_early = self._moves and any(x.now.choices < _FIRST_CHOICES for x in self._budgets)
-        is_eager = self._reserves or (is_early and self.rows < _MOST_FIRST_ROWS)
+        reserves = any(budget.reserves for budget in self._budgets)
+        is_eager = reserves or (is_early and self.rows < _MOST_FIRST_ROWS)
         self._next_survey = self.rows + (1 if is_eager else _SURVEY_EVERY)
 
     def _within_caps(

@@ -25,7 +25,7 @@ def read_rows(reader: Reader, rows: Any, groups: Any, amounts: Any) -> Any:
     lacking = {key: at for at, record in enumerate(rows) for key in every.keys() - record.keys()}
     needed = read_columns(reader)
     if isinstance(reader, ScoreReader) and reader.scored_classes:
-        needed += [*reader.inputs.score_columns, *(f"{PREFIX}{x}" for x in reader.classes)]
+        needed += usual_score_keys(reader)
     for key, at in lacking.items():
         if match_name(key, list(dict.fromkeys(needed))) is not None:
             raise InputError(f"{row_number(at)}: the record has no {quoted(key)}")
@@ -46,6 +46,11 @@ def read_columns(reader: Reader) -> list[str]:
     if not isinstance(reader, ScoreReader):
         return [*columns, *reader.measured]
     return [*columns, *(reader.raw or reader.inputs.predicted or ())]
+
+
+def usual_score_keys(reader: ScoreReader) -> list[str]:
+    """Those of the fitted rows, and ``p_<class>``."""
+    return [*reader.inputs.score_columns, *(f"{PREFIX}{name}" for name in reader.classes)]
 
 
 def _name_columns(reader: Reader) -> list[str]:
