@@ -151,6 +151,12 @@ def first_of(allowed: Array) -> Array:
     return len(allowed) - (allowed * rank).max(axis=0).astype(np.intp)
 
 
+def cheapest(costs: Array) -> tuple[Array, Array]:
+    """Each row's first cheapest action, and its cost."""
+    least = costs.min(axis=0)
+    return first_of(costs == least), least
+
+
 def first_choice(allowed: Array) -> Array:
     """The shares that take the first action left to each row."""
     shares = allowed.astype(float)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lpdecide.core.argmin import Argmin, Level, barred, near_least, tied_rows
+from lpdecide.core.argmin import Argmin, Level, barred, cheapest, near_least, tied_rows
 from lpdecide.core.block import Block
 from lpdecide.core.prescreen import Prescreen
 from lpdecide.util.arrays import Array
@@ -119,9 +119,9 @@ def audit(
 
 def least(loss: Array, magnitude: Array, ban: Level | None, block: Block) -> tuple[float, float]:
     """The least loss of the rows, and the cost of the same actions under ``magnitude``."""
-    costs = _allowed(block.costs(loss), ban, block)
-    best = costs.argmin(axis=0), np.arange(len(block))
-    return costs[best] @ block.weight, np.abs(block.costs(magnitude)[best]) @ block.weight
+    best, costs = cheapest(_allowed(block.costs(loss), ban, block))
+    sizes = block.costs(magnitude)[best, np.arange(len(block))]
+    return float(costs @ block.weight), float(np.abs(sizes) @ block.weight)
 
 
 def least_by_component(components: int, loss: Array, block: Block) -> tuple[Array]:

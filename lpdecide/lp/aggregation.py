@@ -77,7 +77,7 @@ def optimise(
         restricted = None if allowed.all() else allowed
         smoothed, method = None, "smoothing"
         if settings.compact and settings.smooth and smoothing.applies(program):
-            soft = smoothing.Smoothing(program, block, restricted, constant)
+            soft = smoothing.Smoothing(program, block, restricted, constant, settings.near)
             smoothed, start = _smoothed(soft, settings, start)
         if smoothed is None:
             method = "refinement"
@@ -93,22 +93,14 @@ def _smoothed(
 ) -> tuple[tuple[Array, Master] | None, Array | None]:
     """The optimum if smoothing finds it, and the best duals to go on from if not."""
     program = method.program
-    if settings.near and start is not None and (found := _finished(method, start, settings)):
-        return found, start
     if (duals := method.duals(start)) is None:
         return None, start
     if not duals[: len(program.objective)].any():
         shares = one_hot(method.reduced_costs(duals).best, program.shape[2])
         return (shares, Master(np.empty(0), duals, np.inf, "")), None
-    return _finished(method, duals, settings), duals
-
-
-def _finished(
-    method: smoothing.Smoothing, duals: Array, settings: Settings
-) -> tuple[Array, Master] | None:
     with suppress(Unsolved):
-        return method.optimum(duals, replace(settings, brief=True, shrink=_SMALL_COSTS))
-    return None
+        return method.optimum(duals, replace(settings, brief=True, shrink=_SMALL_COSTS)), duals
+    return None, duals
 
 
 def _refine(

@@ -49,7 +49,9 @@ class Settings:
     smooth : bool
         Whether smoothing may be tried. It is turned off once it has failed.
     near : bool
-        Whether the starting duals are so good that the master is tried on them before smoothing.
+        Whether the starting duals are so good that smoothing can begin at its last stage.
+    kinks : bool
+        Whether to look for a kink at the optimum, which matters only to the limits' prices.
     deadline : float
         A time on the monotonic clock.
     """
@@ -65,6 +67,7 @@ class Settings:
     brief: bool = False
     smooth: bool = True
     near: bool = False
+    kinks: bool = True
     deadline: float = math.inf
 
     @property

@@ -23,6 +23,7 @@ from lpdecide import tolerances as tol
 from lpdecide.core import passes
 from lpdecide.core.argmin import barred
 from lpdecide.core.block import Block
+from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap, Worst
 from lpdecide.util.arrays import Array
@@ -89,6 +90,13 @@ def proves_infeasible(program: Program, rows: passes.Rows, duals: Array) -> bool
     least, size = passes.total(rows, partial(passes.least, *tables, program.ban))
     room = program.room(duals) - duals @ program.offset
     return bool(least - room > tol.SUMMED * (size + abs(room)))
+
+
+def refute(program: Program, rows: passes.Rows, duals: Array) -> None:
+    """Raise `NoRule` if these duals prove that the limits clash."""
+    if proves_infeasible(program, rows, duals):
+        weights = zip(program.limits, program.prices(duals), strict=True)
+        raise NoRule(prices=[np.inf if term.ban is not None else y for term, y in weights])
 
 
 def bans_every_action(program: Program, rows: passes.Rows) -> bool:

@@ -4,7 +4,8 @@
 
 This is the *elastic* program. Its duals y are a Farkas ray, and they nearly solve the program that
 minimises one v_j under the other limits: there the others' duals keep their ratios, and y_j falls
-until their priced excess, sum_k y_k (v_k - b_k), is 0.
+until their priced excess, sum_k y_k (v_k - b_k), is 0. Few rows change their action on the way, so
+that program is solved on those alone (see `leads`).
 """
 
 from __future__ import annotations
@@ -15,13 +16,26 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from lpdecide.core.argmin import cheapest
 from lpdecide.core.block import Block
+from lpdecide.errors import SolverError
 from lpdecide.lp import smoothing
+from lpdecide.lp.backends import Settings
 from lpdecide.lp.certificate import proves_infeasible
-from lpdecide.lp.partition import cheapest
+from lpdecide.lp.leads import Leads, spans
+from lpdecide.lp.linear import solve_linear
+from lpdecide.lp.outcome import NoRule, Proof
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Worst
-from lpdecide.util.arrays import Array, one_hot
+from lpdecide.util.arrays import Array, spaced
+
+# A foretold dual is seldom off by more than the first share over the root of the rows for each
+# limit, or by the second on very many rows.
+_NOISE, _BIAS = 0.5, 0.01
+# So the elastic duals need not be exact either, and cooling ends at this many pairs for each row.
+_LAST_PAIRS = 0.05
+# Nor need they be foretold from rows whose moves have more than this many entries.
+_MOST_ENTRIES = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,47 +58,69 @@ class Elastic:
         if not smoothing.applies(elastic := replace(program, objective=worst, limits=())):
             return None
         start = None if guess is None else guess / units / (guess / units).sum()
-        duals = smoothing.Smoothing(elastic, block, None, 0 * units).duals(start)
+        soft = smoothing.Smoothing(elastic, block, None, 0 * units)
+        duals = soft.duals(start, _LAST_PAIRS * len(block))
         return None if duals is None else Elastic(program, block, duals * units)
 
     @cached_property
-    def _switches(self) -> tuple[Array, Array, sparse.csc_array]:
-        """Each limit's priced excess. For each row, what its second best action costs more than
-        its best, and each limit's part in that: (rows, limits).
-        """
-        program, rows = self.program, np.arange(len(self.block))
-        costs = self.block.costs(program.lagrangian(np.append(0, self.duals)))
-        best = cheapest(costs)[0]
-        costs[best, rows] = np.inf
-        moves = program.moves.between(self.block, rows, best, cheapest(costs)[0])
-        parts = sparse.csc_array(moves[:, 1:] @ sparse.diags_array(self.duals))
-        excess = _excess(program, program.used_under(self.block, best) + program.offset)
-        return self.duals * excess, parts.sum(axis=1), parts
+    def _leads(self) -> Leads:
+        return Leads.of(self.block, self.program.lagrangian(np.append(0, self.duals)))
 
-    def start(self, limit: int) -> Array | None:
-        """Duals for minimising that limit's activity, which has the first. None if the other limits
-        seem to clash without it.
+    @cached_property
+    def starts(self) -> list[Array | None]:
+        """For each limit, duals for minimising its activity, which has the first. None if the other
+        limits seem to clash without it.
         """
-        excess, reduced_costs, parts = self._switches
-        column = slice(*parts.indptr[limit : limit + 2])
-        reduced, part = reduced_costs[parts.indices[column]], parts.data[column]
-        # A row switches once the limit's dual has fallen by reduced / part, and that spares the
-        # other limits part - reduced.
-        switches = part > reduced
-        reduced, part = reduced[switches], part[switches]
-        order = np.argsort(falls := reduced / part)
-        at = np.searchsorted((part - reduced)[order].cumsum(), excess.sum() - excess[limit])
-        if at == len(order):
+        program, block, leads = self.program, self.block, self._leads
+        activity = program.used_under(block, leads.best) + program.offset
+        excess = self.duals * _excess(program, activity)
+        entries = len(block) * 2 * program.moves.counts.mean()
+        rows = spaced(len(block), max(entries / _MOST_ENTRIES, 1))
+        excess *= block.weight[rows].sum() / block.weight.sum()
+        moves = program.moves.between(block, rows, leads.best[rows], leads.second[rows]).tocsc()
+        reduced_costs, starts = (leads.lead * block.weight)[rows], []
+        for limit, dual in enumerate(self.duals):
+            column = slice(*moves.indptr[limit + 1 : limit + 3])
+            reduced, part = reduced_costs[moves.indices[column]], dual * moves.data[column]
+            fall = _fall(reduced, part, excess.sum() - excess[limit])
+            others = np.delete(self.duals, limit)
+            starts.append(None if fall is None else np.append(1, others / (dual * (1 - fall))))
+        return starts
+
+    def optimum(self, limit: int, program: Program, settings: Settings) -> Proof | None:
+        """Solve the ``program`` that minimises that limit's activity under the others.
+
+        None if that finds no rule, which proves nothing.
+        """
+        if (duals := self.starts[limit]) is None:
             return None
-        left = self.duals[limit] * (1 - falls[order[at]])
-        return np.append(1, np.delete(self.duals, limit) / left)
+        sizes, table = np.array([term.size for term in program.limits]), self._leads.table
+        priced = np.delete(self.duals, limit) @ sizes
 
-    def needless(self) -> list[int]:
-        """Some limits without which the rest are proved to clash. The least priced go first."""
+        def step(duals: Array) -> Array:
+            """The spans of the step to these duals, once the other limits' are scaled to ours."""
+            return spans(program.lagrangian(duals * priced / (duals[1:] @ sizes or 1)) - table)
+
+        error = max(_NOISE * np.sqrt(len(self.duals) / len(self.block)), _BIAS)
+        most = step(duals) + error * spans(table)
+        settings = replace(settings, near=True, polish=False, kinks=False)
+        while True:
+            rows = self._leads.reduced_rows(most)
+            try:
+                proof = solve_linear(program, rows, settings, duals)[1]
+            except (NoRule, SolverError):
+                return None
+            duals = proof.duals
+            if ((taken := step(duals)) <= most).all():
+                return proof
+            most = np.maximum(most, 2 * taken)
+
+    def needless(self, rows: Block) -> list[int]:
+        """Some limits without which the rest provably clash on ``rows``, least priced first."""
         duals, found = self.duals, []
-        for limit in (int(at) for at in np.argsort(duals) if self.start(at) is None):
+        for limit in (int(at) for at in np.argsort(duals) if self.starts[at] is None):
             fewer = np.where(np.arange(len(duals)) == limit, 0, duals)
-            if not proves_infeasible(self.program, self.block, np.append(0, fewer)):
+            if not proves_infeasible(self.program, rows, np.append(0, fewer)):
                 break
             duals = fewer
             found.append(limit)
@@ -94,7 +130,20 @@ class Elastic:
 def compromise(program: Program, block: Block) -> Array:
     """The tally of the rule that prices all the limits alike. It meets them if they leave room."""
     costs = block.costs(program.lagrangian(program.limit_duals(program.natural_duals)))
-    return block.tally(one_hot(cheapest(costs)[0], len(costs)), program.shape[0])
+    return block.tally_under(cheapest(costs)[0], program.shape[0], len(costs))
+
+
+def _fall(reduced: Array, part: Array, excess: float) -> float | None:
+    """By what share a limit's dual must fall to spare the other limits this priced ``excess``.
+
+    A row's second best action costs ``reduced`` more than its best, and the limit has a ``part`` in
+    that. The row switches at a fall of reduced / part, which spares the others part - reduced.
+    """
+    switches = part > reduced
+    reduced, part = reduced[switches], part[switches]
+    order = np.argsort(falls := reduced / part)
+    at = np.searchsorted((part - reduced)[order].cumsum(), excess)
+    return float(falls[order[at]]) if at < len(order) else None
 
 
 def _excess(program: Program, activity: Array) -> Array:

@@ -73,9 +73,7 @@ def _attempt(
         first, duals = found.first, found.first.duals
         path += ["screening" if screened else "all rows", first.method]
         if not first.feasible:
-            if certificate.proves_infeasible(program, rows, duals):
-                weights = zip(program.limits, program.prices(duals), strict=True)
-                raise NoRule(prices=[np.inf if t.ban is not None else y for t, y in weights])
+            certificate.refute(program, rows, duals)
             continue
         for decision in _decisions(found, block, block is rows, settings):
             tally, regret, close_calls = _audited(program, rows, screened, decision, duals)
@@ -91,13 +89,13 @@ def _attempt(
                 proof = Proof(
                     tally, gap, True, *how, duals, prices, tuple(path), close_calls=close_calls
                 )
-                return decision, _with_degeneracy(proof, program, block, found)
+                if settings.kinks and is_worth_repricing(len(block), prices):
+                    proof = _with_degeneracy(proof, program, block, found)
+                return decision, proof
     raise Unsolved(trouble)
 
 
 def _with_degeneracy(proof: Proof, program: Program, block: Block, found: Lexicographic) -> Proof:
-    if not is_worth_repricing(len(block), proof.prices):
-        return proof
     tied = found.face is not None and len(block) <= MOST_ROWS_AT_A_KINK
     return replace(proof, kinked=is_at_kink(program, block, found.first), tied=tied)
 

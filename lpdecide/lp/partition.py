@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from lpdecide import tolerances as tol
-from lpdecide.core.argmin import first_of, near_least, tied_rows
+from lpdecide.core.argmin import cheapest, near_least, tied_rows
 from lpdecide.core.block import Block
 from lpdecide.util.arrays import Array
 
@@ -101,12 +101,6 @@ class Partition:
         shares = np.eye(len(self.shares)).take(self.aside, axis=1)
         shares[:, self.active] = self.shares[:, self.cell]
         return shares
-
-
-def cheapest(costs: Array) -> tuple[Array, Array]:
-    """Each row's first cheapest action, and its cost."""
-    least = costs.min(axis=0)
-    return first_of(costs == least), least
 
 
 def _grade(current: Array, other: Array) -> Array:

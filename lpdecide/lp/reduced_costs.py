@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lpdecide import tolerances as tol
+from lpdecide.core.argmin import cheapest
 from lpdecide.core.block import Block
 from lpdecide.core.low_rank import WIDE, SparsePlusLowRank
-from lpdecide.lp.partition import cheapest
 from lpdecide.util.arrays import Array, spaced
 
 # A quantile is estimated from about this many reduced costs.

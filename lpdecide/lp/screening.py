@@ -20,7 +20,7 @@ from lpdecide.core.argmin import Level, tied_rows
 from lpdecide.core.block import Block
 from lpdecide.core.passes import Stream
 from lpdecide.core.prescreen import note_work
-from lpdecide.lp import smoothing
+from lpdecide.lp import certificate, smoothing
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.lexicographic import Lexicographic, solve_levels
 from lpdecide.lp.program import Program
@@ -52,7 +52,7 @@ def reductions(
     warm = start is not None and rows.count >= _WARM_FROM_ROWS
     if warm or rows.count >= max(SCREEN_FROM_ROWS, 4 * size):
         note_work(rows.count * program.shape[1])
-        sample = _sample(rows, program.components, size)
+        sample = sample_of(rows, program.components, size)
         fractions = _WARM_FRACTIONS if warm else np.sqrt(noise / size) * _ERRORS
         if is_smoothed and not warm:
             nothing = np.zeros(len(program.offset))
@@ -64,7 +64,10 @@ def reductions(
         else:
             found = solve_levels(program, sample, settings)
             levels, start = found.levels, found.first.duals
-        is_trusted, too_narrow = not warm and start[: len(program.objective)].any(), 0.0
+        is_ray = not start[: len(program.objective)].any()
+        if is_ray and not warm:  # What proves a clash on the sample mostly does so on all the rows.
+            certificate.refute(program, rows, start)
+        is_trusted, too_narrow = not (warm or is_ray), 0.0
         for fraction in fractions[fractions < 0.6]:
             if fraction <= 2 * too_narrow:
                 continue
@@ -82,7 +85,7 @@ def reductions(
     yield None, block, solve_levels(program, block, settings, start)
 
 
-def _sample(rows: Stream, components: int, size: float) -> Block:
+def sample_of(rows: Stream, components: int, size: float) -> Block:
     """A sample in which every component of every stratum has an equal part, however rare it is."""
     mass = rows.mass[:, :components]
     importance = np.zeros((*rows.mass.shape, 1))

@@ -64,18 +64,24 @@ def applies(program: Program) -> bool:
     has_duals = len(program.offset) > 1
     if not (is_plain and has_duals and all(type(term) is Term for term in program.limits)):
         return False
+    if len(objective) == 1:
+        return True
     sizes = abs(objective.matrix).max(axis=1).toarray()
     return bool(sizes.max() <= _MOST_UNEVEN * sizes.min())
 
 
 @dataclass(frozen=True, eq=False)
 class Smoothing:
-    """``allowed`` is (actions, rows), or None for all. ``constant`` is the other rows' activity."""
+    """``allowed`` is (actions, rows), or None for all. ``constant`` is the other rows' activity.
+
+    ``near`` says that the start is so good that the first stage can be the last.
+    """
 
     program: Program
     block: Block
     allowed: Array | None
     constant: Array
+    near: bool = False
 
     @cached_property
     def _bounds(self) -> Array:
@@ -122,7 +128,9 @@ class Smoothing:
         # with few duals the last stage can be that much wider than the master.
         accuracy = np.sqrt(max(_LEAST_DUALS / len(self._bounds), 1))
         last_pairs = last_pairs or self._master_pairs * accuracy
+        few_enough = last_pairs * _COOLING / 2
         duals, reduced, pairs = self._first_stage(start)
+        pairs = min(pairs, few_enough) if self.near else pairs
         radius, last_side = np.ones(len(duals)), np.zeros(len(duals))
         has_cooled, relapses = False, 0
         for stage in range(_MOST_STAGES):
@@ -146,7 +154,7 @@ class Smoothing:
                 if turn.min() < 0:
                     sampled = min(2 * sampled, most_sampled)
                 pairs = min(2 * pairs, _COLD_PAIRS * len(self.block))
-            elif pairs <= last_pairs * _COOLING / 2 and _is_centred(step):
+            elif pairs <= few_enough and _is_centred(step):
                 return duals
             else:
                 pairs = max(pairs / _COOLING, last_pairs)

@@ -6,26 +6,24 @@ This only spares `conflict` some solves. Whatever it leaves open is solved there
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from lpdecide.errors import SolverError
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.elastic import Elastic, compromise
-from lpdecide.lp.linear import solve_linear
-from lpdecide.lp.outcome import NoRule, Proof
+from lpdecide.lp.outcome import Proof
 from lpdecide.lp.program import Program
+from lpdecide.lp.screening import sample_of
 from lpdecide.model.goal import Goal, Objective
 from lpdecide.model.problem import Problem
+from lpdecide.model.sources import NUMBERS_IN_MEMORY
 from lpdecide.solvers.formulation import Written, formulate
 from lpdecide.util.arrays import Array
-from lpdecide.util.parallel import on_threads
 
 _FEWEST_ROWS, _FEWEST_LIMITS = 1_000, 4
-# Each thread holds several arrays of a number for each row and action.
-_MOST_NUMBERS = 5_000_000
+# A sample of this many rows for each limit gives first duals, and shows most needless limits.
+_SAMPLED_PER_LIMIT = 200
 
 
 class Reach:
@@ -42,7 +40,7 @@ class Reach:
         source = problem.source
         if not (source.has_columns and source.rows >= _FEWEST_ROWS):
             return None
-        if source.rows * max(problem.table.shape) > _MOST_NUMBERS:
+        if source.rows * max(problem.table.shape) > NUMBERS_IN_MEMORY:
             return None
         if problem.is_learned or problem.fixed_tally is not None:
             return None
@@ -62,26 +60,31 @@ class Reach:
 
     def explored(self, kept: list[int]) -> tuple[list[int], dict[int, Proof]]:
         """Some of these limits that still clash, and for each its optimum with the others kept."""
-        guess = None
+        problem, guess, size = self.problem, None, _SAMPLED_PER_LIMIT * len(kept)
+        if len(self.block) > 2 * size:
+            rows = problem.scores.for_lp(problem.features, problem.mass)
+            sample = sample_of(rows, problem.features.classes, size)
+            if (rough := Elastic.of(self._program(kept[0], kept), sample)) is not None:
+                kept, guess = self._needed(kept, rough)
         while len(kept) >= _FEWEST_LIMITS:
             if (elastic := Elastic.of(self._program(kept[0], kept), self.block, guess)) is None:
                 break
-            if not (needless := elastic.needless()):
+            needed, guess = self._needed(kept, elastic)
+            if needed == kept:
                 return kept, self._optima(kept, elastic)
-            kept = [at for position, at in enumerate(kept) if position not in needless]
-            guess = np.delete(elastic.duals, needless)
+            kept = needed
         return kept, {}
 
+    def _needed(self, kept: list[int], elastic: Elastic) -> tuple[list[int], Array]:
+        """The limits that are not proved needless, and their duals."""
+        needless = elastic.needless(self.block)
+        return np.delete(kept, needless).tolist(), np.delete(elastic.duals, needless)
+
     def _optima(self, kept: list[int], elastic: Elastic) -> dict[int, Proof]:
-        starts = {at: elastic.start(position) for position, at in enumerate(kept)}
-        goal = self.goal
-        settings = Settings(goal.backend, time_limit=goal.time_limit, polish=False, near=True)
-        found: dict[int, Proof] = {}
-
-        def solve(at: int) -> None:
+        goal, found = self.goal, {}
+        settings = Settings(goal.backend, time_limit=goal.time_limit)
+        for position, at in enumerate(kept):
             program = self._program(at, [other for other in kept if other != at])
-            with suppress(NoRule, SolverError):
-                found[at] = solve_linear(program, self.block, settings, starts[at])[1]
-
-        on_threads(solve, [at for at in kept if starts[at] is not None])
+            if (proof := elastic.optimum(position, program, settings)) is not None:
+                found[at] = proof
         return found

@@ -9,9 +9,11 @@ from lpdecide.core.argmin import Argmin, Level, regrets
 from lpdecide.core.block import Block
 from lpdecide.core.passes import Stream
 from lpdecide.lp import smoothing
+from lpdecide.lp.outcome import NoRule
 from lpdecide.lp.screened import Screened
 from lpdecide.model.goal import Goal, read_goal
 from lpdecide.model.sources import Scores
+from lpdecide.solvers.exact import AllRules, rows_of
 from tests.benchmarks.measure import scores
 from tests.lp.problems import confident_scores
 
@@ -64,6 +66,18 @@ def test_after_a_screen_that_was_far_too_narrow_one_wider_screen_does(monkeypatc
     found = lpd.solve(problem, limits="miss(0) <= 5%")
     assert found.value == pytest.approx(right.value, abs=1e-12)
     assert found.path[2:] == ("screening", "smoothing")
+
+
+@pytest.mark.parametrize(("above", "is_screened"), [(0.02, False), (1e-6, True)])
+def test_a_wide_clash_is_proved_by_the_duals_of_the_sample(above, is_screened, monkeypatch):
+    problem = lpd.Problem.from_scores(scores(100_000, 3))
+    floor = lpd.solve(problem, "maximin").value + above
+    goal = Goal(limits=tuple(lpd.recall(c) >= floor for c in range(3)))
+    screens, screen = [], Screened.of
+    monkeypatch.setattr(Screened, "of", lambda *given: screens.append(1) or screen(*given))
+    with pytest.raises(NoRule):
+        AllRules(problem, rows_of(problem)).fit(goal)
+    assert bool(screens) == is_screened
 
 
 def test_maximin_with_a_rare_class_needs_one_screening():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lpdecide as lpd
-from lpdecide.lp import smoothing
+from lpdecide.lp import elastic, smoothing
 from lpdecide.lp.elastic import Elastic
 from lpdecide.lp.outcome import NoRule
 from lpdecide.model.goal import Goal
@@ -68,10 +68,13 @@ def test_one_set_of_duals_explains_a_clash_of_linear_limits(above, needs_all, so
     p = np.random.default_rng(0).dirichlet(np.linspace(0.05, 0.4, 6), 1_200)
     problem = lpd.Problem.from_scores(p)
     floor = lpd.solve(problem, "maximin").value + above
-    searches, duals = [], smoothing.Smoothing.duals
-    monkeypatch.setattr(
-        smoothing.Smoothing, "duals", lambda *given: searches.append(1) or duals(*given)
-    )
+    searched, duals = [], smoothing.Smoothing.duals
+
+    def watched(method, *given):
+        searched.append(len(method.block))
+        return duals(method, *given)
+
+    monkeypatch.setattr(smoothing.Smoothing, "duals", watched)
     with pytest.raises(lpd.InfeasibleError) as caught:
         lpd.solve(problem, limits=[lpd.recall("*") >= floor])
     reached = {clash.limit.measure.name: clash.reachable for clash in caught.value.conflict}
@@ -82,7 +85,30 @@ def test_one_set_of_duals_explains_a_clash_of_linear_limits(above, needs_all, so
         assert value == pytest.approx(plain.optimum(), abs=1e-8)
         assert value < floor
     assert not any(objective.kind == "maximize" for objective in solves)
-    assert len(searches) - len(solves) <= 3
+    assert searched.count(len(p)) - len(solves) <= 3
+
+
+@pytest.mark.parametrize(("margin", "is_widened"), [(0.04, False), (0.001, True)])
+def test_each_best_value_is_exact_on_few_rows(margin, is_widened, solves, monkeypatch):
+    random = np.random.default_rng(1)
+    p, groups = random.dirichlet([0.2] * 6, 12_000), random.integers(2, size=12_000)
+    problem = lpd.Problem.from_scores(p, groups=groups)
+    floor = lpd.solve(problem, "maximin").value + 0.01
+    sizes, solve = [], elastic.solve_linear
+    monkeypatch.setattr(
+        elastic, "solve_linear", lambda *given: sizes.append(len(given[1])) or solve(*given)
+    )
+    monkeypatch.setattr(elastic, "_NOISE", 0)
+    monkeypatch.setattr(elastic, "_BIAS", margin)
+    with pytest.raises(lpd.InfeasibleError) as caught:
+        lpd.solve(problem, limits=[lpd.recall("*") >= floor])
+    clashes = caught.value.conflict
+    assert (len(clashes), len(sizes) > 6, solves) == (6, is_widened, [])
+    assert max(sizes) < len(p) / 5
+    for clash in clashes:
+        others = [other.limit for other in clashes if other is not clash]
+        best = lpd.solve(problem, f"maximize {clash.limit.measure}", others)
+        assert clash.reachable == pytest.approx(best.value, abs=1e-11)
 
 
 def test_the_elastic_duals_foretell_those_that_give_a_limit_its_best_value():
@@ -90,7 +116,7 @@ def test_the_elastic_duals_foretell_those_that_give_a_limit_its_best_value():
     floor = lpd.solve(problem, "maximin").value + 0.02
     limits = tuple(lpd.recall(c) >= floor for c in range(6))
     block = problem.features.block(problem.source.sample())
-    start = Elastic.of(formulate(problem, Goal(limits=limits)), block).start(0)
+    start = Elastic.of(formulate(problem, Goal(limits=limits)), block).starts[0]
     exact = lpd.solve(problem, "maximize recall(0)", limits[1:]).duals
     assert exact[1:].min() > 1.3
     assert start == pytest.approx(exact, rel=0.04)
