@@ -17,6 +17,7 @@ from lpdecide.errors import InputError
 from lpdecide.model.goal import Goal, read_goal
 from lpdecide.rules.codec import is_rule_file
 from lpdecide.util.parallel import dask_client
+from lpdecide.util.process import tune_memory
 from lpdecide.util.progress import tracked, watched
 
 PathLike = str | os.PathLike[str]
@@ -123,7 +124,8 @@ def _in_workers(
     warnings.filterwarnings("ignore", ".*You could benefit from adjusting", module="joblib")
     left = {item[0]: item for item in numbered}
     with suppress(BrokenExecutor):
-        run = Parallel(max(2, effective_n_jobs(jobs)), "loky", return_as="generator_unordered")
+        workers = max(2, effective_n_jobs(jobs))
+        run = Parallel(workers, "loky", return_as="generator_unordered", initializer=tune_memory)
         for index, outcome in run(delayed(_numbered)(task, *item) for item in numbered):
             del left[index]
             yield index, outcome

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
 import sys
@@ -26,9 +25,7 @@ from lpdecide.cli import (
 )
 from lpdecide.cli.output import complain, drop_output
 from lpdecide.errors import InputError, LpdecideError
-
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-_KEPT_BYTES = 2**24
+from lpdecide.util.process import tune_memory
 
 app = App(
     name="lpdecide",
@@ -84,12 +81,8 @@ def main() -> NoReturn:
     encoding = sys.stdout.encoding
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=encoding, errors="backslashreplace")
     os.dup2(2, 1)
-    # The imports make many objects and no garbage, so collecting often would only slow the start.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Once glibc has freed a block this large it keeps smaller ones for reuse, as the passes need.
-    bytes(_KEPT_BYTES)
+    tune_memory()
     status = run(sys.argv[1:])
     if any(thread.name == "interruptible" for thread in threading.enumerate()) and status == 130:
         os._exit(status)  # HiGHS is still at work, and would abort an orderly exit.
-    gc.freeze()  # Nor need the interpreter collect them as it exits.
     sys.exit(status)

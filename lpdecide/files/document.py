@@ -33,6 +33,7 @@ def parse_document(text: str, is_json: bool) -> Any:
                 text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_unique
             )
         else:
+            # The C parser refuses some stored files, such as those with [12:30] or [why?].
             yaml = YAML(typ="base", pure=True)
             yaml.max_depth = MAX_DEPTH
             document = yaml.load(text)

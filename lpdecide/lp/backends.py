@@ -83,7 +83,7 @@ class LinearProgram:
     """
 
     cost: Array
-    matrix: sparse.csr_array
+    matrix: sparse.csc_array
     bound: Array
     equalities: int
     low: Array
@@ -211,7 +211,7 @@ def minimiser(
     nothing = np.empty((0, len(cost))), np.empty(0)
     matrices, bounds = zip(capped or nothing, equal or nothing, strict=True)
     lows, highs = np.broadcast_to(low, len(cost)), np.broadcast_to(high, len(cost))
-    matrix = sparse.csr_array(np.vstack(matrices))
+    matrix = sparse.csc_array(np.vstack(matrices))
     lp = LinearProgram(cost, matrix, np.concatenate(bounds), len(bounds[1]), lows, highs)
     try:
         return by_scipy(lp, Settings("scipy")).x

@@ -242,7 +242,7 @@ class _Scaled:
         size = (height + len(convexity), width + 1)
         return LinearProgram(
             np.concatenate([*cost, [0.0]]),
-            sparse.csr_array((values, (at_row, at_column)), shape=size),
+            sparse.csc_array((values, (at_row, at_column)), shape=size),
             np.concatenate(bounds),
             len(convexity) if self.equalities else 0,
             np.concatenate([*low, [0]]),

@@ -114,15 +114,15 @@ def worst_priors(
     row, action = np.nonzero(rule.matrix)
     likelihood, bounds = source.block.x * problem.per_class, prior_bounds(problem, goal)
     excess = likelihood[row, None] * (problem.loss.T[action, None] - problem.loss.T)
+    excess = _on_one_scale(excess.reshape(-1, classes))
+    # Two actions that share a row give one equation. Most often those settle the prior.
+    equations = excess[(rule.matrix[row] > 0).ravel()]
+    if len(equations) and np.linalg.matrix_rank(equations, tol.PRINTED) >= classes - 1:
+        return None
     losses = -goal.objective.sign(problem) * judged_by_class(problem, goal, tally)
     shortfall = (worst_prior(losses, bounds) @ losses - losses) / (np.ptp(problem.loss) or 1)
     shortfall[np.abs(shortfall) < tol.OPTIMAL] = 0
-    matrix = np.vstack([excess.reshape(-1, classes), shortfall])
-    matrix /= np.abs(matrix).max(axis=1, keepdims=True) + tol.TINY
-    # Two actions that share a row give one equation. Most often those settle the prior.
-    equations = matrix[:-1][(rule.matrix[row] > 0).ravel()]
-    if len(equations) and np.linalg.matrix_rank(equations, tol.PRINTED) >= classes - 1:
-        return None
+    matrix = np.vstack([excess, _on_one_scale(shortfall[None])])
     from lpdecide.lp.backends import minimiser  # scipy takes longer to load than a table to solve.
 
     capped, sums_to_one = (matrix, np.zeros(len(matrix))), (np.ones((1, classes)), np.ones(1))
@@ -134,3 +134,7 @@ def worst_priors(
         ranges.append([float(lowest[at]) + 0.0, float(highest[at]) + 0.0])
     is_range = np.ptp(ranges, axis=1).max() > _WIDE
     return dict(zip(problem.classes, ranges, strict=True)) if is_range else None
+
+
+def _on_one_scale(rows: Array) -> Array:
+    return rows / (np.abs(rows).max(axis=1, keepdims=True) + tol.TINY)

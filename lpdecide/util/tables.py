@@ -127,7 +127,7 @@ def matrix(
     read: Callable[[Any, str], Array] = numbers,
 ) -> Array:
     """The table as (classes, columns). Rows and cells are found by name where they have one."""
-    if None not in match_names(column_names(rows, place) or [None], classes):
+    if (keys := column_names(rows, place)) and None not in match_names(keys, classes):
         strangers = [
             key for key, at in zip(rows, match_names(rows, classes), strict=True) if at is None
         ]
