@@ -23,7 +23,7 @@ from lpdecide import tolerances as tol
 from lpdecide.errors import SolverError
 from lpdecide.learning.candidates import Candidate, ModelledFamily
 from lpdecide.learning.constants import ConstantRules
-from lpdecide.learning.margins import Margins, needs_truth, row_sizes
+from lpdecide.learning.margins import Margins, row_sizes
 from lpdecide.learning.offsets import Offsets
 from lpdecide.learning.plain import PlainThresholds, least
 from lpdecide.lp.backends import Settings
@@ -32,6 +32,7 @@ from lpdecide.lp.master import solve_master
 from lpdecide.lp.outcome import NoRule, Unsolved
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap, Term
+from lpdecide.model.dependence import needs_truth
 from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem

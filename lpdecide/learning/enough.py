@@ -9,7 +9,8 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InputError
-from lpdecide.learning.margins import Margins, needs_truth, row_sizes
+from lpdecide.learning.margins import Margins, row_sizes
+from lpdecide.model.dependence import needs_truth
 from lpdecide.model.goal import Goal, Objective
 from lpdecide.model.measures import Limit, cap_of
 from lpdecide.model.problem import Problem

@@ -11,15 +11,13 @@ from lpdecide.learning.correction import CorrectedRules
 from lpdecide.learning.curves import has_one_score
 from lpdecide.learning.cutoff_family import ScoreCutoffs
 from lpdecide.learning.hull import best_mixture
-from lpdecide.learning.margins import needs_truth
-from lpdecide.learning.trials.trial_family import priced_rules
 from lpdecide.lp.outcome import NoRule
-from lpdecide.model.goal import Goal, Objective
+from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
 from lpdecide.solvers.answer import Answer, Unmet
-from lpdecide.solvers.exact import AllRules
 from lpdecide.solvers.family import Workspace
+from lpdecide.solvers.seen_limits import prove_seen_clash
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import printable
 
@@ -91,8 +89,5 @@ class Learner:
         with suppress(SolverError):
             if has_one_score(problem):
                 best_mixture(problem, ScoreCutoffs.on_hull(self.workspace), goal)
-                return
-            priced = priced_rules(self.workspace)
-            if priced.is_whole and not problem.features.blind.axes:
-                limits = tuple(x for x in goal.limits if not needs_truth(problem, x.measure))
-                AllRules(problem, priced.rows).fit(Goal(Objective(), limits, backend=goal.backend))
+            else:
+                prove_seen_clash(problem, goal)

@@ -21,11 +21,12 @@ from lpdecide import tolerances as tol
 from lpdecide.core.argmin import Level
 from lpdecide.lp.program import Program
 from lpdecide.lp.terms import Gap, Term
+from lpdecide.model.dependence import needs_truth
 from lpdecide.model.features import Features
 from lpdecide.model.goal import FITTED, Goal
-from lpdecide.model.measures import Limit, Measure, Parity, cap_of
+from lpdecide.model.measures import Limit, Parity, cap_of
 from lpdecide.model.problem import Problem
-from lpdecide.model.quotient import Quotient, depends_on_class, parts_of
+from lpdecide.model.quotient import Quotient
 from lpdecide.model.sample import Sample
 from lpdecide.model.sources import counts_in
 from lpdecide.solvers.formulation import linear
@@ -33,20 +34,6 @@ from lpdecide.util.arrays import Array
 
 # A count that is within this share of its standard error from the bound is near enough.
 _NEAR = 0.1
-
-
-def needs_truth(problem: Problem, measure: Measure) -> bool:
-    """Whether a measure depends on anything that a rule does not see."""
-    base, features = measure.base, problem.features
-    counted = parts_of(base, problem.classes, problem.payoff)[0]
-    by_class = depends_on_class(problem, measure)
-    reweighted = problem.stated_prior is not None or base.prior is not None
-    names = {name for factor in counted for name in factor}
-    observed = (problem.inputs.observed and base.weight) or names & set(problem.inputs.predictions)
-    columns = [column for column, _ in base.segment]
-    columns += [measure.by or problem.scores.group] if isinstance(measure, Parity) else []
-    blind = any(features.axes[features.axis(column, "")].blind for column in columns)
-    return bool((problem.labelled and (by_class or reweighted or observed)) or blind)
 
 
 def row_sizes(problem: Problem) -> Array:

@@ -10,11 +10,11 @@ from lpdecide.learning.enough import require_rows
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.gap_limits import holding_gaps, require_held
 from lpdecide.learning.guarantees.methods import guaranteed
-from lpdecide.learning.margins import needs_truth
 from lpdecide.learning.priced import PricedRules
 from lpdecide.learning.sampling import FOLDS
 from lpdecide.learning.trials.untried import among_tried
 from lpdecide.learning.validation import Folds, on_new_rows
+from lpdecide.model.dependence import needs_truth
 from lpdecide.model.goal import AVERAGE, FITTED, Goal
 from lpdecide.model.measures import cap_of
 from lpdecide.model.problem import Problem

@@ -207,7 +207,8 @@ def _classes(solution: Solution) -> Tabular | None:
 
 
 def _clash(conflict: Sequence[Clash]) -> Tabular:
-    title = "Best possible" + ", with the rest of these kept" * (len(conflict) > 1)
+    best = "Best possible" if all(clash.proved for clash in conflict) else "Best found"
+    title = best + ", with the rest of these kept" * (len(conflict) > 1)
     rows = [
         [str(clash.limit), "-" if clash.reachable is None else clash.limit.beside(clash.reachable)]
         for clash in conflict

@@ -35,10 +35,14 @@ ByName = dict[Hashable, Any]
 
 @dataclass(frozen=True)
 class Clash:
-    """One limit of a smallest clashing set, and its best value with the others of the set kept."""
+    """One limit of a smallest clashing set, and its best value with the others of the set kept.
+
+    Unless it is ``proved``, that value is only the best that a search found.
+    """
 
     limit: Limit
     reachable: float | None
+    proved: bool = True
 
 
 @dataclass(frozen=True)

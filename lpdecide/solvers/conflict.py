@@ -21,6 +21,7 @@ from lpdecide.results.figures import Clash
 from lpdecide.rules.words import shortened
 from lpdecide.solvers.answer import Answer, Fit
 from lpdecide.solvers.reduction import needs_scan
+from lpdecide.solvers.seen_limits import stand_in
 from lpdecide.util.arrays import Array
 from lpdecide.util.progress import Clock, doing
 from lpdecide.util.text import printable
@@ -63,7 +64,8 @@ class _Search:
         from lpdecide.solvers.reach import Reach  # It loads scipy, which a Bayes rule does without.
 
         self.problem, self.goal, self.fit = problem, goal, fit
-        self.tallies: list[Array] = []
+        # Each rule's tally, and the limits of which it can speak, or None for all.
+        self.witnesses: list[tuple[Array, set[int] | None]] = []
         self.answers: dict[tuple[int, frozenset[int]], Proof] = {}
         self._quotient = cache(partial(Quotient.of, problem))
         self.reach = Reach.of(problem, goal)
@@ -76,7 +78,7 @@ class _Search:
         smaller = chain.from_iterable(combinations(range(len(limits)), size) for size in sizes)
         untried = [some for some in islice(smaller, _MOST_SUBSETS) if not set(some) <= set(kept)]
         subset = self.first_clashing(untried, kept) or kept
-        return tuple(Clash(limits[at], self.reachable(at, subset)) for at in subset)
+        return tuple(self._reached(at, subset) for at in subset)
 
     def _is_plain(self, at: int) -> bool:
         """Whether the limit is one linear constraint."""
@@ -93,10 +95,12 @@ class _Search:
     def _solved(self, objective: Objective, subset: Sequence[int]) -> Answer:
         if self.clock is not None and self.clock.is_up:
             raise OutOfTime
-        doing(f"finding which limits clash, solve {len(self.tallies) + 1}")
+        doing(f"finding which limits clash, solve {len(self.witnesses) + 1}")
         limits = tuple(self.goal.limits[at] for at in subset)
-        answer = self.fit(replace(self.goal, objective=objective, limits=limits), None)
-        self.tallies.append(answer.tally)
+        goal = replace(self.goal, objective=objective, limits=limits)
+        rules = stand_in(self.problem, goal)
+        answer = (self.fit if rules is None else rules.fit)(goal, None)
+        self.witnesses.append((answer.tally, None if rules is None else set(subset)))
         return answer
 
     def _best(self, at: int, subset: Sequence[int]) -> Proof:
@@ -115,11 +119,12 @@ class _Search:
         def is_met(tally: Array) -> bool:
             return all(quotient.meets(limit, tally) for quotient, limit in pairs)
 
-        if any(map(is_met, self.tallies)):
+        tallies = (tally for tally, of in self.witnesses if of is None or of.issuperset(subset))
+        if any(map(is_met, tallies)):
             return True
         if self.reach is None or not is_met(tally := self.reach.witness(subset)):
             return False
-        self.tallies.append(tally)
+        self.witnesses.append((tally, None))
         return True
 
     def clashes(self, subset: Sequence[int]) -> bool:
@@ -162,7 +167,7 @@ class _Search:
             doing("finding which limits clash")
             kept, optima = self.reach.explored(kept)
             self.answers |= {(at, frozenset(kept)): proof for at, proof in optima.items()}
-            self.tallies += [optima[at].tally for at in sorted(optima)]
+            self.witnesses += [(optima[at].tally, None) for at in sorted(optima)]
         for at in list(kept):
             if at not in kept or not (rest := [other for other in kept if other != at]):
                 continue
@@ -178,17 +183,18 @@ class _Search:
                 kept = rest if self.clashes(rest) else kept
         return kept
 
-    def reachable(self, at: int, subset: Sequence[int]) -> float | None:
+    def _reached(self, at: int, subset: Sequence[int]) -> Clash:
         limit = self.goal.limits[at]
         try:
             if is_ranged(self.problem, self.goal, limit):
-                return self._across_priors(limit, [self.goal.limits[x] for x in subset if x != at])
+                others = [self.goal.limits[other] for other in subset if other != at]
+                return Clash(limit, self._across_priors(limit, others))
             answer = self._best(at, subset)
         except (NoRule, SolverError):
-            return None
+            return Clash(limit, None)
         if needs_scan(limit.measure) and not answer.proved:
-            return None
-        return self._quotient(limit.measure).value(answer.tally)
+            return Clash(limit, None)
+        return Clash(limit, self._quotient(limit.measure).value(answer.tally), answer.proved)
 
     def _across_priors(self, limit: Limit, others: Sequence[Limit]) -> float | None:
         """Bisection between the bound, which fails, and what some rule reaches at its worst."""
@@ -215,15 +221,14 @@ class _Search:
 def _message(conflict: Sequence[Clash], goal: Goal) -> str:
     rule = "rule that never draws" if goal.deterministic else "rule"
     alone = len(conflict) == 1
-    lines = [
-        f"  {printable(clash.limit)}: "
-        + ("" if alone else f"with the other{'s' if len(conflict) > 2 else ''} kept, ")
-        + (
-            "no best value can be given"
-            if clash.reachable is None
-            else f"the best possible is {clash.limit.beside(clash.reachable)}"
-        )
-        for clash in conflict
-    ]
+    kept = "" if alone else f"with the other{'s' if len(conflict) > 2 else ''} kept, "
+    lines = [f"  {printable(clash.limit)}: {kept}{_best_value(clash)}" for clash in conflict]
     head = f"no {rule} meets {'this limit' if alone else 'these limits together'}:"
     return "\n".join([head, *shortened(lines, "--json")])
+
+
+def _best_value(clash: Clash) -> str:
+    if clash.reachable is None:
+        return "no best value can be given"
+    best = "possible" if clash.proved else "found"
+    return f"the best {best} is {clash.limit.beside(clash.reachable)}"

@@ -26,8 +26,8 @@ import numpy as np
 
 from lpdecide.errors import InputError
 from lpdecide.learning.guarantees.clustered import largest_cluster
-from lpdecide.learning.margins import needs_truth
 from lpdecide.learning.sampling import counts_of, numbered_clusters
+from lpdecide.model.dependence import needs_truth
 from lpdecide.model.features import Quantity
 from lpdecide.model.inputs import product_range
 from lpdecide.model.measures import Limit

@@ -22,13 +22,13 @@ from lpdecide.learning.guarantees.clustered import CLUSTER_NOTE
 from lpdecide.learning.guarantees.looser_goals import looser_goals
 from lpdecide.learning.guarantees.refits import along_refits
 from lpdecide.learning.guarantees.setting import GuaranteeSetting, Refused
-from lpdecide.learning.margins import needs_truth
 from lpdecide.learning.sampling import (
     MOST_HELD_ROWS,
     counts_of,
     is_too_large,
     on_some_rows,
 )
+from lpdecide.model.dependence import needs_truth
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit, cap_of
 from lpdecide.model.problem import Problem

@@ -10,7 +10,6 @@ import numpy as np
 from lpdecide.learning.candidates import MixableFamily
 from lpdecide.learning.fit import Learner
 from lpdecide.learning.guarantees.bounds import LimitBounds
-from lpdecide.learning.margins import needs_truth
 from lpdecide.learning.sampling import (
     counts_of,
     generator_of,
@@ -22,6 +21,7 @@ from lpdecide.learning.sampling import (
 from lpdecide.learning.trials.untried import NEVER_UNTRIED
 from lpdecide.lp.backends import minimiser
 from lpdecide.lp.outcome import NoRule
+from lpdecide.model.dependence import needs_truth
 from lpdecide.model.goal import AVERAGE, Goal
 from lpdecide.model.measures import Limit, cap_of
 from lpdecide.model.objectives import objective_value
