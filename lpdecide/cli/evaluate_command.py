@@ -8,7 +8,7 @@ from typing import Any
 
 from lpdecide.cli.options import label_codes
 from lpdecide.cli.output import check_target, complain, say, say_json
-from lpdecide.cli.stating import Stated, given
+from lpdecide.cli.stating import Stated, given, names_rule
 from lpdecide.errors import InputError
 
 # With any of these, the scores are read as `solve` would read them, and not as the rule's were.
@@ -91,4 +91,4 @@ def evaluate(
 def _rule_or_column(text: str) -> Any:
     from lpdecide.rules.rule import load_rule
 
-    return load_rule(text) if text.lower().endswith(".json") or Path(text).is_file() else text
+    return load_rule(text) if names_rule(text) else text

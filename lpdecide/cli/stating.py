@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -88,9 +89,8 @@ class Stated:
         """Those of a case file that the options replace."""
         baseline = None
         if self.baseline is not None:
-            is_file = self.baseline.lower().endswith(".json")
             path = str(Path(self.baseline).absolute())
-            baseline = {"rule": path} if is_file else {"column": self.baseline}
+            baseline = {"rule": path} if names_rule(self.baseline) else {"column": self.baseline}
         return given(
             objective=self.objective,
             limits=list(self.limit),
@@ -167,3 +167,8 @@ class Shaped(Stated):
 
 def given(**keys: Any) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}
+
+
+def names_rule(text: str) -> bool:
+    """Whether it is the path of a saved rule, and not a column of decisions."""
+    return text.lower().endswith(".json") or os.path.isfile(text)

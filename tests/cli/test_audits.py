@@ -72,6 +72,14 @@ def test_before_and_after(command, loans):
     assert "the best constant action is decline, with expected loss 0.7" in text
 
 
+def test_solve_and_evaluate_both_take_a_saved_rule_of_any_name_as_the_baseline(command, loans):
+    solved = command("solve scored.csv --loss loss.csv --save rule.json --json").json[0]
+    lpd.load_rule("rule.json").save("today.rule")
+    for start in ("solve scored.csv --loss loss.csv", "evaluate rule.json scored.csv"):
+        found = command(f"{start} --baseline today.rule --json").json[0]
+        assert found["baseline_value"] == pytest.approx(solved["value"])
+
+
 def test_a_random_baseline_has_the_interval_of_its_mean(loans):
     problem = lpd.Problem.from_scores(loans, labels="label", loss=LOSS)
     baseline = lpd.solve(problem, baseline={"always": {"approve": 0.2, "decline": 0.8}}).baseline
