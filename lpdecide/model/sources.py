@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,20 +16,23 @@ from lpdecide.errors import InputError, SolverError
 from lpdecide.model.completion import Completion
 from lpdecide.model.features import Features
 from lpdecide.model.inputs import Inputs
-from lpdecide.model.sample import UNKNOWN, Coded, Covariate, Sample
-from lpdecide.util.arrays import Array, slices, spaced
-from lpdecide.util.parallel import on_threads, on_workers
+from lpdecide.model.runs import (
+    THINNED_RUN_NUMBERS,
+    SamplePass,
+    on_block,
+    on_counted,
+    on_thinned,
+    over_runs,
+)
+from lpdecide.model.sample import Coded, Covariate, Sample
+from lpdecide.model.survey import Survey, group_values, surveyed_run
+from lpdecide.util.arrays import Array
 from lpdecide.util.tables import Names
-from lpdecide.util.text import listing, tidy
+from lpdecide.util.text import listing
 
 MAX_GROUPS = 2_000
 # Rows in parts with more numbers than the first stay where they are, and each pass reads them.
 NUMBERS_IN_MEMORY, MAX_LOADED_NUMBERS = 30_000_000, 200_000_000
-# A run of rows stays in the processor's cache. A pass that reads few of them takes longer runs.
-_RUN_NUMBERS, _THINNED_RUN_NUMBERS = 2**18, 2**20
-_THINNED_FROM = 20
-
-SamplePass = Callable[[Sample], tuple[Any, ...]]
 
 
 class Origin(Protocol):
@@ -68,22 +70,6 @@ class Amount(NamedTuple):
     size: float
     signed: bool
     is_estimated: bool = False
-
-
-class _Survey(NamedTuple):
-    """What one pass finds. Each entry is added up over the runs of rows."""
-
-    rows: int
-    labelled: int
-    mass: Array
-    amounts: Array
-    groups: list[dict[str, dict[Hashable, bool]]]
-    unscored: int
-    unlabelled: int
-    raw: int
-    clustered: int
-    weighted: int
-    with_propensity: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,12 +181,12 @@ class Scores(Source):
     ) -> Scores:
         """Check every row, and find the groups and the mass, in one pass."""
         features = Features(len(classes) or 1, tuple((name,) for name in amounts))
-        found = _total(partial(_survey, classes, features), parts, load, features)
+        found = over_runs(partial(surveyed_run, classes, features), parts, load, features)
         if not found or not found[0]:
             raise InputError("there are no rows, or none has any weight")
-        survey = _Survey(*found)
+        survey = Survey(*found)
         rows, seen, unscored = survey.rows, survey.groups, survey.unscored
-        values = {column: _values([part[column] for part in seen]) for column in seen[0]}
+        values = {column: group_values([part[column] for part in seen]) for column in seen[0]}
         groups = {column: every for column, (every, _) in values.items()}
         sizes = {
             n: Amount(size / rows, below > 0)
@@ -321,11 +307,11 @@ class Scores(Source):
 
     def total(self, function: SamplePass, features: Features | None = None) -> tuple[Any, ...]:
         """One pass: call ``function`` on each run of rows and add up the tuples, item by item."""
-        counted = partial(_on_counted, function)
-        return _total(counted, self.parts, self.load, features or self.known[0])
+        counted = partial(on_counted, function)
+        return over_runs(counted, self.parts, self.load, features or self.known[0])
 
     def over_blocks(self, features: Features, function: Pass) -> tuple[Any, ...]:
-        return self.total(partial(_on_block, features, function), features)
+        return self.total(partial(on_block, features, function), features)
 
     def for_lp(self, features: Features, mass: Array) -> Stream:
         def load() -> Block:
@@ -338,8 +324,8 @@ class Scores(Source):
             return features.block(self.sample())
 
         def thinned(share: float, function: Pass) -> tuple[Any, ...]:
-            on_few = partial(_on_counted, partial(_on_thinned, features, share, function))
-            return _total(on_few, self.parts, self.load, features, _THINNED_RUN_NUMBERS)
+            on_few = partial(on_counted, partial(on_thinned, features, share, function))
+            return over_runs(on_few, self.parts, self.load, features, THINNED_RUN_NUMBERS)
 
         return Stream(self.rows, mass, partial(self.over_blocks, features), load, thinned)
 
@@ -354,59 +340,6 @@ class Scores(Source):
         if self.unlabelled:
             told = "partly labelled "
         return f"{self.rows:,} {told if self.labelled else ''}rows of {kind}"
-
-
-def _total(
-    function: SamplePass,
-    parts: Sequence[Any],
-    load: Callable[[Any], Sample] | None,
-    features: Features,
-    numbers: int = _RUN_NUMBERS,
-) -> tuple[Any, ...]:
-    # A run is no smaller than the tally that it yields, so that many strata cost no more per row.
-    run = max(numbers, features.strata * features.size * max(features.classes, 8))
-    task = partial(_total_of_part, function, load, features.size, run)
-    if load is not None:
-        return _added(on_workers(task, parts))
-    sample, width = parts[0], features.size
-    runs = slices(len(sample), width, max(2 * numbers, len(sample) * width // 64))
-    return _added(on_threads(task, [sample[rows] for rows in runs]))
-
-
-def _total_of_part(
-    function: SamplePass, load: Callable[[Any], Sample] | None, width: int, run: int, part: Any
-) -> tuple[Any, ...]:
-    sample = part if load is None else load(part)
-    return _added(function(sample[rows]) for rows in slices(len(sample), width, run))
-
-
-def _added(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
-    return reduce(
-        lambda total, more: tuple(map(operator.add, total, more)) if total else more,
-        filter(None, results),
-        (),
-    )
-
-
-def _on_counted(function: SamplePass, sample: Sample) -> tuple[Any, ...]:
-    sample = sample.counted()
-    return function(sample) if len(sample) else ()
-
-
-def _on_block(features: Features, function: Pass, sample: Sample) -> tuple[Any, ...]:
-    return function(features.truth(sample))
-
-
-def _on_thinned(
-    features: Features, share: float, function: Pass, sample: Sample
-) -> tuple[Any, ...]:
-    """Where no row is likely to be kept, one from each run stands for the run."""
-    heaviest = 1 if sample.weights is None else sample.weights.max()
-    stride = int(1 / (share * heaviest))
-    if stride <= 1 or len(sample) <= _THINNED_FROM * stride:
-        return function(features.truth(sample))
-    some = features.truth(sample[spaced(len(sample), stride)])
-    return function(replace(some, weight=some.weight * (len(sample) / len(some))))
 
 
 def _load_changed(
@@ -425,44 +358,6 @@ def _kept(sample: Sample) -> tuple[list[Sample]]:
 
 def _mass(strata: int, block: Block) -> tuple[Array]:
     return (block.mass(strata),)
-
-
-def _survey(classes: Names, features: Features, sample: Sample) -> tuple[Any, ...]:
-    sample.check(classes)
-    seen = {column: _weighed(coded, sample.weights) for column, coded in sample.groups.items()}
-    sample = sample.counted()
-    columns = (sample.as_observed().amounts[name] for name in features.amounts)
-    sums = np.array([[np.abs(column).sum(), column.min(initial=0) < 0] for column in columns])
-    return _Survey(
-        rows=len(sample),
-        labelled=sample.labels is not None or bool(sample.outcomes),
-        mass=features.truth(sample).mass(1),
-        amounts=sums,
-        groups=[seen],
-        unscored=0 if sample.unscored is None else int(sample.unscored.sum()),
-        unlabelled=0 if sample.labels is None else int(np.count_nonzero(sample.labels == UNKNOWN)),
-        raw=sample.raw,
-        clustered=sample.clusters is not None,
-        weighted=sample.weights is not None,
-        with_propensity=sample.propensity is not None,
-    )
-
-
-def _weighed(coded: Coded, weights: Array | None) -> dict[Hashable, bool]:
-    """The names that the rows show, and whether each has any weight."""
-    rows = np.bincount(coded.index)
-    weight = rows if weights is None else np.bincount(coded.index, weights)
-    return {coded.names[at]: bool(weight[at]) for at in np.flatnonzero(rows)}
-
-
-def _values(parts: Sequence[Mapping[Hashable, bool]]) -> tuple[Names, Names]:
-    """A column's values in order, and those with no weight. As in a file, " a" and "a" are one."""
-    names = sorted({name for part in parts for name in part}, key=str)
-    # The shortest spelling of each comes last, and so stays.
-    spelt = {tidy(name): name for name in sorted(names, key=lambda name: -len(str(name)))}
-    weighed = {tidy(name) for part in parts for name, has_weight in part.items() if has_weight}
-    values = tuple(sorted(spelt.values(), key=str))
-    return values, tuple(name for name in values if tidy(name) not in weighed)
 
 
 def counts_in(features: Features, sample: Sample) -> tuple[Array]:

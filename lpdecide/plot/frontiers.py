@@ -15,7 +15,7 @@ from lpdecide.densities.line import Line
 from lpdecide.errors import LpdecideError
 from lpdecide.plot import style
 from lpdecide.plot.fonts import labels
-from lpdecide.results.summary import in_objective, is_rate, objective_title
+from lpdecide.results.objective_words import in_objective, is_rate, objective_title
 from lpdecide.sweeps.result import Sweep
 from lpdecide.sweeps.stepping import Step, attempt
 from lpdecide.util.text import fold

@@ -9,7 +9,7 @@ from lpdecide.errors import InputError
 from lpdecide.model.tree_size import Subject
 from lpdecide.plot import style
 from lpdecide.plot.fonts import wrapped
-from lpdecide.results import summary
+from lpdecide.results.objective_words import is_rate, objective_title
 from lpdecide.results.solution import Solution
 from lpdecide.rules.forms import Tree, tree_words
 from lpdecide.rules.rule import Rule
@@ -82,9 +82,9 @@ def leaves(solution: Solution, ax: Axes | None = None) -> Axes:
         (ours,) = ax.plot(cost.leaves, solution.value or 0, **style.STAR)
         best = ax.axhline(solution.unrestricted_value or 0, color=style.GREY, ls="--")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if summary.is_rate(solution):
+        if is_rate(solution):
             ax.yaxis.set_major_formatter(style.percentages())
-        style.name_axes(ax, "the most leaves allowed", summary.objective_title(solution))
+        style.name_axes(ax, "the most leaves allowed", objective_title(solution))
         ax.grid(alpha=0.25)
         names = "the best tree found", "this tree", "the best rule\nwithout a tree"
         style.legend(ax, list(zip((curve, ours, best), names, strict=True)))

@@ -19,6 +19,7 @@ from lpdecide.reports.statement import Statement, statement_of
 from lpdecide.results import before_after, incomplete_words, summary, tabulation
 from lpdecide.results.elements import Tabular
 from lpdecide.results.figures import Clash
+from lpdecide.results.objective_words import objective_figure, objective_name, objective_statistic
 from lpdecide.results.solution import Solution
 from lpdecide.util.text import shown
 
@@ -40,8 +41,8 @@ class Entry(NamedTuple):
     def of(outcome: Outcome) -> Entry:
         objective = value = ""
         if solution := outcome.solution:
-            objective = summary.objective_name(solution)
-            value = summary.objective_figure(solution, solution.value)
+            objective = objective_name(solution)
+            value = objective_figure(solution, solution.value)
         title = shown(outcome.fields.get("name") or Path(outcome.case).stem or outcome.case, 200)
         problem = (outcome.message or "").split("\n")[0].rstrip(":") if outcome.exit_status else ""
         problem, path = problem.removeprefix(f"{outcome.case}: "), Path(outcome.case)
@@ -166,7 +167,7 @@ def _overall(solution: Solution) -> str:
 
 
 def _basis(solution: Solution) -> str:
-    basis, source = summary.objective_name(solution), solution.problem.source
+    basis, source = objective_name(solution), solution.problem.source
     if solution.held_out is not None:
         basis += f" on new rows, {summary.new_rows_method(solution.goal)}"
     elif source.has_columns:
@@ -180,7 +181,7 @@ def _tiles(solution: Solution) -> list[Tile]:
     tiles = []
     for title, result in results.items():
         if result is not None:
-            value = summary.objective_statistic(result)
+            value = objective_statistic(result)
             tiles.append(Tile(title, value.number, value.qualifiers.lstrip()))
     for saving in summary.savings(solution):
         tiles.append(Tile("Saving", saving.number, saving.qualifiers.lstrip()))
@@ -221,8 +222,6 @@ def _remedies(case: Case, conflict: Sequence[Clash]) -> list[Remedy]:
     for solution in repairs(case, conflict):
         pairs = zip(bind(case.problem, case.goal)[1].limits, solution.goal.limits, strict=True)
         changes = [(new, old) for old, new in pairs if new != old]
-        value = summary.objective_figure(solution, solution.value)
-        remedies.append(
-            Remedy(changes, summary.objective_name(solution), value, solution.rule.describe())
-        )
+        value = objective_figure(solution, solution.value)
+        remedies.append(Remedy(changes, objective_name(solution), value, solution.rule.describe()))
     return remedies

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from lpdecide.model.features import Quantity
 from lpdecide.model.problem import Problem
-from lpdecide.results import summary
 from lpdecide.results.elements import Tabular
+from lpdecide.results.objective_words import objective_name
 from lpdecide.results.reading import reading_sentence
 from lpdecide.results.solution import Solution
 from lpdecide.rules.formula import total
@@ -28,7 +28,7 @@ class Statement(NamedTuple):
 def statement_of(solution: Solution) -> Statement:
     problem, goal, payoff = solution.problem, solution.goal, solution.problem.payoff
     verb = "Maximise" if goal.objective.sign(problem) > 0 else "Minimise"
-    facts = [("Data", _data(problem)), ("Goal", f"{verb} {summary.objective_name(solution)}")]
+    facts = [("Data", _data(problem)), ("Goal", f"{verb} {objective_name(solution)}")]
     if problem.classes and problem.prior is not None:
         pairs = zip(problem.classes, problem.prior.tolist(), strict=True)
         origin = "as stated" if problem.stated_prior is not None else "as in the data"

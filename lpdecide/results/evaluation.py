@@ -13,13 +13,14 @@ from lpdecide.model.features import Features
 from lpdecide.model.goal import Goal
 from lpdecide.model.problem import Problem
 from lpdecide.model.sample import Sample
-from lpdecide.results import incomplete_words, printout, summary
+from lpdecide.results import incomplete_words, printout
 from lpdecide.results.clusters import ClusterTallies
 from lpdecide.results.drift import Drift
 from lpdecide.results.figures import Figures, LimitResult
 from lpdecide.results.imputed_moments import ImputedMoments, model_errors
 from lpdecide.results.intervals import Moments
 from lpdecide.results.moved_columns import moved_columns
+from lpdecide.results.objective_words import objective_word
 from lpdecide.results.reading import reading_fields
 from lpdecide.rules.decider import Decider, Shares
 from lpdecide.rules.rule import Rule
@@ -146,7 +147,7 @@ class Evaluation(Figures):
         return "\n".join(self.lines())
 
     def __repr__(self) -> str:
-        return f"<Evaluation: {summary.objective_word(self)}, value {figure(self.value)}>"
+        return f"<Evaluation: {objective_word(self)}, value {figure(self.value)}>"
 
     def _repr_html_(self) -> str:
         return notebook.html_text(self.lines())

@@ -32,6 +32,8 @@ from lpdecide.util.layout import nested
 
 ByName = dict[Hashable, Any]
 
+_MOST_CONSTANT_NUMBERS = 10_000_000
+
 
 @dataclass(frozen=True)
 class Clash:
@@ -363,3 +365,9 @@ class Figures(ReadOnly):
     def _by_class(self, values: Array) -> ByName:
         known = zip(self.problem.classes, values.tolist(), self.problem.class_mass, strict=False)
         return {name: value + 0.0 if mass > 0 else None for name, value, mass in known}
+
+
+def constants_are_quick(problem: Problem, limits: int) -> bool:
+    """Whether there are rows, and every constant action can be counted under so many limits."""
+    numbers = len(problem.actions) * np.prod(problem.shape) * (1 + limits)
+    return bool(problem.source.has_columns and numbers <= _MOST_CONSTANT_NUMBERS)

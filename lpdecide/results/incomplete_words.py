@@ -9,6 +9,7 @@ from lpdecide.results.contrasts import Contrast
 from lpdecide.results.elements import Statistic, Tabular
 from lpdecide.results.figures import Figures
 from lpdecide.results.intervals import Interval
+from lpdecide.results.objective_words import beside_objective, objective_figure, objective_name
 from lpdecide.util.text import figure, shown
 
 _MOST_ACTIONS = 6
@@ -36,13 +37,11 @@ def notes(result: Figures) -> list[str]:
 def contrast_table(result: Figures) -> Tabular | None:
     if not result.contrasts:
         return None
-    value = partial(summary.beside_objective, result)
+    value = partial(beside_objective, result)
     rows: list[list[Statistic | str]] = [
         [_name(result, each), value(each.value), _saving(result, each)] for each in result.contrasts
     ]
-    return Tabular(
-        ["beside", f"its {summary.objective_name(result)}", "this rule is better by"], rows
-    )
+    return Tabular(["beside", f"its {objective_name(result)}", "this rule is better by"], rows)
 
 
 def _name(result: Figures, contrast: Contrast) -> str:
@@ -98,11 +97,11 @@ def _rests_on_calibration(result: Figures) -> list[str]:
         f"{_lacking(result)} For them, figures that depend on the class rest on the calibration, "
         "which assumes that they are like labelled rows with the same scores."
     ]
-    name, total = summary.objective_name(result), sum(gaps.beyond.values())
+    name, total = objective_name(result), sum(gaps.beyond.values())
     is_linear = result.goal.objective.kind == "bayes" and result.problem.stated_prior is None
 
     def span(ends: Interval | None) -> str:
-        low, high = (summary.objective_figure(result, end) for end in ends or (None, None))
+        low, high = (objective_figure(result, end) for end in ends or (None, None))
         return f"{'anywhere' if is_linear else 'at least anywhere'} from {low} to {high}"
 
     if total:

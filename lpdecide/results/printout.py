@@ -11,6 +11,7 @@ from lpdecide.model.ranges import is_ranged
 from lpdecide.results import before_after, incomplete_words, summary, tabulation
 from lpdecide.results.elements import Tabular
 from lpdecide.results.figures import Figures, LimitResult
+from lpdecide.results.objective_words import objective_name, objective_statistic
 from lpdecide.results.reading import reading_lines
 from lpdecide.results.solved import Solved
 from lpdecide.rules.words import shortened
@@ -57,8 +58,8 @@ def part(heading: str, body: Sequence[str]) -> list[str]:
 
 def figures(result: Figures, prices: Sequence[str] = (), promise: str = "") -> list[str]:
     """A line for the objective, and one for each limit. ``promise`` is how those hold."""
-    name, basis = summary.objective_name(result), result.basis(result.goal.objective.measure)
-    statistic = summary.objective_statistic(result)
+    name, basis = objective_name(result), result.basis(result.goal.objective.measure)
+    statistic = objective_statistic(result)
     unit = " ".join(filter(None, [statistic.unit, _BASES.get(basis)]))
     line = f"{name}: {replace(statistic, unit=unit)}"
     if basis == "none":
@@ -102,7 +103,7 @@ def baseline(result: Figures) -> list[str]:
     """Its value, each of its limits, and the saving."""
     if (before := result.baseline) is None:
         return []
-    value = f" {summary.objective_statistic(before)}" if before.has_objective else ""
+    value = f" {objective_statistic(before)}" if before.has_objective else ""
     return [*part(f"the baseline rule:{value}", _limit_lines(before)), *_saving(result)]
 
 
@@ -112,7 +113,7 @@ def beside_baseline(result: Figures) -> list[str]:
         return []
     broken = [printable(each.limit) for each in before.limits if each.broken]
     breaks = f"; it breaks {joined(broken[:_MOST_BROKEN], len(broken))}" if broken else ""
-    return [f"the baseline rule: {summary.objective_statistic(before)}{breaks}", *_saving(result)]
+    return [f"the baseline rule: {objective_statistic(before)}{breaks}", *_saving(result)]
 
 
 def _saving(result: Figures) -> list[str]:

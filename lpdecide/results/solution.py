@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from lpdecide.results import solution_text, summary
+from lpdecide.results import solution_text
 from lpdecide.results.evaluation import Evaluation, present
 from lpdecide.results.figures import LimitResult
+from lpdecide.results.objective_words import objective_word
 from lpdecide.results.solved import Solved
 from lpdecide.util.text import figure
 
@@ -114,6 +115,4 @@ class Solution(Solved, Evaluation):
         return solution_text.in_full(self) if details else solution_text.in_brief(self)
 
     def __repr__(self) -> str:
-        return (
-            f"<Solution: {self.status}, {summary.objective_word(self)}, value {figure(self.value)}>"
-        )
+        return f"<Solution: {self.status}, {objective_word(self)}, value {figure(self.value)}>"

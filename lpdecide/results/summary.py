@@ -4,107 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 
 from lpdecide import tolerances as tol
-from lpdecide.model.goal import FITTED, REGRET, Goal
+from lpdecide.model.goal import FITTED, Goal
 from lpdecide.model.measures import Measure
 from lpdecide.model.problem import Problem
 from lpdecide.results.elements import Statistic, within_ends
 from lpdecide.results.expected_gap import GapCost
-from lpdecide.results.figures import Figures, LimitResult
-from lpdecide.results.intervals import Interval
+from lpdecide.results.figures import Figures, LimitResult, constants_are_quick
+from lpdecide.results.objective_words import (
+    Asked,
+    beside_objective,
+    difference,
+    improving_verb,
+    in_points,
+    is_rate,
+    objective_figure,
+    objective_name,
+    objective_unit,
+)
 from lpdecide.results.saving import Saving
 from lpdecide.results.solved import Solved
 from lpdecide.rules import describe
 from lpdecide.rules.words import Description
-from lpdecide.util.text import figure, fold, joined, listing, percent, printable, shown
+from lpdecide.util.text import figure, joined, listing, percent, printable, shown
 
 _MOST_CLASSES, _MOST_ACTIONS = 8, 5
 # With more numbers than this, rows lie so close that a cut-off needs its digits.
 _MOST_READ = 1_000_000
-# The numbers that it may take to count every constant action.
-_MOST_CONSTANT = 10_000_000
-
-
-class Asked(Protocol):
-    """A result or a sweep."""
-
-    @property
-    def problem(self) -> Problem: ...
-
-    @property
-    def goal(self) -> Goal: ...
-
-
-def objective_name(result: Asked) -> str:
-    """Such as "expected loss", or the measure."""
-    objective = result.goal.objective
-    if objective.measure is not None:
-        return printable(objective.measure)
-    word = "regret" if objective.kind == REGRET else result.problem.payoff.word
-    name = "accuracy" if _is_accuracy(result) else f"expected {word}"
-    return name + (" under the worst prior" if objective.is_worst_case else "")
-
-
-def objective_word(result: Asked) -> str:
-    """The objective as its user would say it: on losses, maximin is minimax."""
-    objective = result.goal.objective
-    is_minimax = objective.kind == "maximin" and result.problem.payoff.is_loss
-    return "minimax" if is_minimax else printable(objective)
-
-
-def is_rate(result: Asked) -> bool:
-    """Whether the objective is shown as a percentage."""
-    measure = result.goal.objective.measure
-    return _is_accuracy(result) if measure is None else measure.is_rate
-
-
-def _is_accuracy(result: Asked) -> bool:
-    return result.problem.is_accuracy and result.goal.objective.kind != REGRET
-
-
-def objective_figure(result: Asked, value: float | None) -> str:
-    return percent(value) if is_rate(result) else figure(value)
-
-
-def objective_unit(result: Asked) -> str:
-    """What the user's gain or loss is in, if the objective is that."""
-    payoff, measure = result.problem.payoff, result.goal.objective.measure
-    is_payoff = measure is None or (
-        measure.kind in ("mean", "total") and fold(measure.base.name) in ("gain", "loss")
-    )
-    return shown(payoff.unit) if payoff.unit and is_payoff and not is_rate(result) else ""
-
-
-def objective_title(result: Asked) -> str:
-    """For an axis or a column."""
-    unit = objective_unit(result)
-    return objective_name(result) + f" ({unit})" * bool(unit)
-
-
-def objective_statistic(result: Figures) -> Statistic:
-    return in_objective(result, result.value, result.interval)
-
-
-def in_objective(result: Asked, value: float | None, interval: Interval | None) -> Statistic:
-    show, side = partial(objective_figure, result), within_ends if is_rate(result) else np.sign
-    return Statistic.of(show, value, interval, objective_unit(result), side=side)
-
-
-def beside_objective(result: Figures, value: float) -> Statistic:
-    """Another rule's value, with as many digits as the rows support for this one's."""
-    interval = (getattr(result, "held_out", None) or result).interval
-    return replace(in_objective(result, value, interval), interval="")
-
-
-def improving_verb(result: Asked) -> str:
-    """What a looser limit does to the objective."""
-    return "adds" if result.goal.objective.sign(result.problem) > 0 else "saves"
 
 
 def limit_statistic(result: LimitResult, brief: bool = False, promise: str = "") -> Statistic:
@@ -144,7 +74,7 @@ def slack_words(result: LimitResult) -> str:
         return "-"
     if result.slack <= tol.OPTIMAL_INTEGRATED * abs(result.limit.bound):
         return "none"
-    return _points(result.slack, 4) if result.limit.measure.is_rate else figure(result.slack)
+    return in_points(result.slack, 4) if result.limit.measure.is_rate else figure(result.slack)
 
 
 def price_words(solution: Solved, index: int) -> str:
@@ -182,19 +112,6 @@ def _amount(result: Asked, change: float) -> str:
     return (
         f"{difference(result, change)} {'of' if is_rate(result) else 'in'} {objective_name(result)}"
     )
-
-
-def difference(result: Asked, change: float) -> str:
-    """Of two values of the objective."""
-    if is_rate(result):
-        return _points(change, 3)
-    return f"{figure(change, 3)} {objective_unit(result)}".rstrip()
-
-
-def _points(change: float, digits: int) -> str:
-    """A difference of two rates, in percentage points."""
-    number = figure(100 * change, digits)
-    return f"{number} point" if number == "1" else f"{number} points"
 
 
 def share_words(shares: Mapping[Hashable, float]) -> str:
@@ -366,13 +283,8 @@ def _gap_lines(solution: Solved, gap: GapCost) -> list[str]:
 def constant_words(result: Figures) -> list[str]:
     """For rows, the best that can be done without looking at them. A trial has its own table."""
     problem = result.problem
-    is_quick = (
-        len(problem.actions) * np.prod(problem.shape) * (1 + len(result.limits)) <= _MOST_CONSTANT
-    )
-    if (
-        not (problem.source.has_columns and is_quick and result.has_objective)
-        or problem.inputs.trial
-    ):
+    is_known = constants_are_quick(problem, len(result.limits)) and result.has_objective
+    if not is_known or problem.inputs.trial:
         return []
     if (best := result.best_constant) is None:
         return ["no constant action meets the limits"] if result.limits else []

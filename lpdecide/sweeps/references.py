@@ -5,21 +5,18 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from lpdecide.model.goal import Goal
 from lpdecide.model.objectives import objective_value
 from lpdecide.model.problem import Problem
 from lpdecide.model.quotient import measure_value
 from lpdecide.results.contrasts import same_spending
 from lpdecide.results.evaluation import evaluated
+from lpdecide.results.figures import constants_are_quick
 from lpdecide.rules.baseline import Always, as_rule
 from lpdecide.util.arrays import Array
 from lpdecide.util.text import shown
 
 _MOST_CONSTANTS = 4
-# The numbers that it may take to count every constant action.
-_MOST_NUMBERS = 10_000_000
 
 
 class Reference(NamedTuple):
@@ -49,8 +46,8 @@ def references(problem: Problem, goal: Goal, baseline: Any) -> tuple[Reference, 
         rate = measure_value(problem, measure, tally) if goal.limits[-1].origin is None else None
         return [] if value is None else [Reference(against, action, value, rate)]
 
-    found, is_quick = [], len(problem.actions) * np.prod(problem.shape) <= _MOST_NUMBERS
-    if problem.source.has_columns and _is_payoff(goal) and is_quick:
+    found = []
+    if _is_payoff(goal) and constants_are_quick(problem, 0):
         for at, action in enumerate(problem.actions):
             found += of("always", action, problem.constant_tally(at))
         found.sort(key=lambda each: -goal.objective.sign(problem) * each.value)

@@ -11,7 +11,7 @@ from lpdecide.api import Solver
 from lpdecide.model.goal import Goal
 from lpdecide.model.measures import Limit
 from lpdecide.model.problem import Problem
-from lpdecide.results import summary
+from lpdecide.results.objective_words import objective_figure, objective_name
 from lpdecide.rules.rule import Rule
 from lpdecide.sweeps import sweep_words
 from lpdecide.sweeps.breakpoints import Breakpoint, exact_curve
@@ -97,11 +97,11 @@ class Sweep:
     @property
     def objective_name(self) -> str:
         """Such as "expected loss", or the rate."""
-        return summary.objective_name(self)
+        return objective_name(self)
 
     def figure(self, value: float | None) -> str:
         """A value of the objective, for people."""
-        return summary.objective_figure(self, value)
+        return objective_figure(self, value)
 
     def columns(self) -> notebook.Columns:
         names = ("bound", "status", "value", "rate", "price")

@@ -12,6 +12,13 @@ from lpdecide.model.measures import Limit
 from lpdecide.results import summary
 from lpdecide.results.elements import Statistic
 from lpdecide.results.intervals import Interval
+from lpdecide.results.objective_words import (
+    Asked,
+    improving_verb,
+    in_objective,
+    objective_name,
+    objective_title,
+)
 from lpdecide.results.reading import reading_lines
 from lpdecide.sweeps.references import Reference
 from lpdecide.sweeps.stepping import Step
@@ -21,7 +28,7 @@ from lpdecide.util.text import figure, percent, printable
 _MOST_LINES = 25
 
 
-class Sweep(summary.Asked, Protocol):
+class Sweep(Asked, Protocol):
     """`result.Sweep` says what each member is."""
 
     @property
@@ -74,10 +81,10 @@ def _cells(sweep: Sweep, step: Step) -> dict[str, str]:
     each = "point" if measure.is_rate else "unit"
     return {
         f"{printable(measure)} {sweep.limit.sense}": measure.shown(step.bound),
-        summary.objective_title(sweep): value,
+        objective_title(sweep): value,
         "the same at random": at_random,
         "comes to": rate,
-        f"at the margin, loosening {summary.improving_verb(sweep)} per {each}": price,
+        f"at the margin, loosening {improving_verb(sweep)} per {each}": price,
         "status": step.status,
         "": "<- chosen" if step is sweep.chosen else "",
     }
@@ -85,7 +92,7 @@ def _cells(sweep: Sweep, step: Step) -> dict[str, str]:
 
 def _in_column(sweep: Sweep, value: float | None, interval: Interval | None) -> Statistic:
     """The heading has the unit."""
-    return replace(summary.in_objective(sweep, value, interval), unit="")
+    return replace(in_objective(sweep, value, interval), unit="")
 
 
 def _measured(sweep: Sweep, rate: float | None) -> str:
@@ -103,8 +110,8 @@ def _beside(sweep: Sweep) -> list[str]:
     interval = next((step.held_out.interval for step in steps if step.held_out), None)
     found = []
     for each in sweep.references:
-        value = replace(summary.in_objective(sweep, each.value, interval), interval="")
-        line = f"{each.name}: {summary.objective_name(sweep)} {value}"
+        value = replace(in_objective(sweep, each.value, interval), interval="")
+        line = f"{each.name}: {objective_name(sweep)} {value}"
         if each.rate is not None:
             line += f", with {printable(sweep.limit.measure)} at {_measured(sweep, each.rate)}"
         if curve and all(sign * (each.value - x) > tol.PRINTED * abs(x) for x in curve):

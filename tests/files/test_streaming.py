@@ -6,7 +6,7 @@ import pytest
 
 import lpdecide as lpd
 from lpdecide.files import row_file
-from lpdecide.model import sources
+from lpdecide.model import runs
 
 
 @pytest.fixture
@@ -21,8 +21,8 @@ def path(tmp_path):
 def test_maximin_reads_the_file_four_times(path, monkeypatch):
     """To check it, to profile it, to sample it and to screen it."""
     monkeypatch.setattr(row_file, "NUMBERS_IN_MEMORY", 0)
-    passes, run = [], sources.on_workers
-    monkeypatch.setattr(sources, "on_workers", lambda *job: passes.append(job) or run(*job))
+    passes, run = [], runs.on_workers
+    monkeypatch.setattr(runs, "on_workers", lambda *job: passes.append(job) or run(*job))
     assert lpd.solve(lpd.read_scores(path), "maximin").status == "optimal"
     assert len(passes) == 4
 
