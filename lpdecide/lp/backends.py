@@ -22,6 +22,7 @@ from lpdecide.util.arrays import Array
 _CVXPY = threading.Lock()
 # HiGHS's presolve has crashed the process on integer programs with larger entries than this.
 _STEEP_ENTRY = 1e7
+_BRIEF_NODES = 200
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Settings:
     whole_rows : bool
         Whether to look for an optimal rule that never draws, on a small table.
     brief : bool
-        Whether an LP is given up after few iterations, because the caller has another way.
+        Whether a program is given up after few iterations or nodes, as the caller has another way.
     smooth : bool
         Whether smoothing may be tried. It is turned off once it has failed.
     near : bool
@@ -115,6 +116,8 @@ def _options(lp: LinearProgram, settings: Settings) -> dict[str, Any]:
     if lp.integers:
         options |= {"time_limit": settings.time_limit, "mip_rel_gap": tol.HIGHS_FEASIBLE}
         options["mip_abs_gap"] = options["mip_feasibility_tolerance"] = tol.HIGHS_INTEGRAL
+    if lp.integers and settings.brief:
+        options["mip_max_nodes"] = _BRIEF_NODES
     return options
 
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from lpdecide import tolerances as tol
 from lpdecide.core.block import Block
+from lpdecide.lp.backends import Settings
 from lpdecide.lp.program import Program
 from lpdecide.util.arrays import Array, one_hot
 
-# The search is given up once it has computed this many activities.
-_MOST_NUMBERS = 20_000_000
+# The search is given up once it has computed this many activities; a brief one, at the second.
+_MOST_NUMBERS, _BRIEF_NUMBERS = 20_000_000, 1_000_000
 
 
 class TooMany(Exception):
@@ -21,7 +22,7 @@ class TooMany(Exception):
 
 
 def best_within(
-    program: Program, block: Block, regret: Array, duals: Array, budget: float, seconds: float
+    program: Program, block: Block, regret: Array, duals: Array, budget: float, settings: Settings
 ) -> Array | None:
     """Each row's action in the best rule whose distance from the LP bound is within ``budget``.
 
@@ -37,7 +38,8 @@ def best_within(
     later = tuple(replace(term, bound=np.inf) for term in program.afterwards)
     program = replace(program, limits=(*program.limits, *later))
     duals = np.append(duals, np.zeros(len(later)))
-    if allowed[:, free].sum() * len(duals) > _MOST_NUMBERS:
+    most = _BRIEF_NUMBERS if settings.brief else _MOST_NUMBERS
+    if allowed[:, free].sum() * len(duals) > most:
         raise TooMany
     settled = one_hot(chosen, len(regret))
     settled[:, free] = 0
@@ -48,10 +50,10 @@ def best_within(
 
     states = program.activity(block.tally(settled, program.shape[0]))[None]
     spent, trail, work = np.zeros(1), [], 0
-    deadline = monotonic() + seconds
+    deadline = monotonic() + settings.time_limit
     for step, pairs in enumerate(np.split(np.arange(len(row)), starts)[1:], start=1):
         work += len(states) * len(pairs) * len(duals)
-        if work > _MOST_NUMBERS or monotonic() > deadline:
+        if work > most or monotonic() > deadline:
             raise TooMany
         parent, option = np.divmod(np.arange(len(states) * len(pairs)), len(pairs))
         pair = pairs[option]

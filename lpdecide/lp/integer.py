@@ -8,12 +8,14 @@ from functools import partial
 
 import numpy as np
 
+from lpdecide import tolerances as tol
 from lpdecide.core import passes
 from lpdecide.core.argmin import Argmin, barred, regrets
 from lpdecide.core.block import Block
 from lpdecide.errors import SolverError
 from lpdecide.lp import certificate
 from lpdecide.lp.aggregation import optimise
+from lpdecide.lp.alike_actions import one_of_each
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.branching import TooMany, best_within
 from lpdecide.lp.lexicographic import open_actions
@@ -23,8 +25,10 @@ from lpdecide.lp.outcome import NoRule, Proof, Unsolved, is_proved
 from lpdecide.lp.program import Program
 from lpdecide.util.arrays import Array, frozen, one_hot
 
-# Of a large problem the MILP sees only the cheapest departures from the LP's optimum.
-_MOST_DEPARTURES = 2_000
+# The MILP sees only some departures from the LP's optimum: so many that tie with it, and so many of
+# the cheapest others. It takes tied ones at random, so the first search has none. All but the last
+# search are brief, and are only for rows that stand for new ones.
+_DEPARTURES: tuple[tuple[int, int], ...] = ((0, 200), (200, 200), (2_000, 2_000))
 # A rule lists at most this many rows whose action is not the one that its prices give.
 MAX_EXCEPTIONS = 1_000
 
@@ -39,7 +43,8 @@ def solve_integer(
     duals = relaxed.duals
     block = rows if isinstance(rows, Block) else rows.load().distinct()
     loss = regrets(program.lagrangian(duals))
-    costs = barred(block.costs(loss) * block.weight, open_actions(program, block))
+    allowed = one_of_each(program, block, open_actions(program, block))
+    costs = barred(block.costs(loss) * block.weight, allowed)
     regret = costs - costs.min(axis=0)
 
     def gap_of(chosen: Array) -> float:
@@ -48,18 +53,32 @@ def solve_integer(
         met = program.meets(tally)
         return certificate.duality_gap(program, tally, duals, paid) if met else np.inf
 
-    chosen, backend = _by_milp(program, block, regret, settings)
+    used = decision.shares(block) if isinstance(decision, Argmin) else decision
+    searches, enough = _DEPARTURES[-1:], 0.0
+    if isinstance(rows, passes.Stream):
+        # To win back a part of one row can take the MILP hours, and does nothing for new rows.
+        searches, enough = _DEPARTURES, _at_stake(program, block, duals) / rows.count
+    chosen, backend, gap = None, None, np.inf
+    for counts in searches:
+        among = _departures(regret, (used > 0) & allowed, counts)
+        brief = replace(settings, brief=counts != searches[-1])
+        found, backend = _by_milp(program, block, among, brief)
+        if found is not None and (found_gap := gap_of(found)) < gap:
+            chosen, gap = found, found_gap
+        if gap <= enough:
+            break
     path = [] if chosen is None else ["mixed-integer program"]
-    gap = np.inf if chosen is None else gap_of(chosen)
     tolerance = certificate.negligible(program, relaxed.tally, duals)
+    # Once the gap is proof enough, the search only chooses among equally good rules.
+    walk = replace(settings, brief=isinstance(rows, passes.Stream) and gap <= tolerance)
     with suppress(TooMany):
-        best = best_within(program, block, regret, duals, gap + tolerance, settings.time_limit)
+        best = best_within(program, block, regret, duals, gap + tolerance, walk)
         if best is None and np.isinf(gap):
             raise NoRule
         if best is not None and np.isfinite(gap_of(best)):
             chosen, gap, path = best, 0.0, [*path, "branch and bound"]
     if chosen is None or np.isinf(gap):
-        chosen, path = _rounded(program, block, duals, settings), [*path, "rounding"]
+        chosen, path = _rounded(program, block, allowed, duals, settings), [*path, "rounding"]
         gap = gap_of(chosen)
     if isinstance(decision, Argmin):
         decision = _with_exceptions(decision.without_draws(), block, chosen)
@@ -83,22 +102,38 @@ def solve_integer(
     )
 
 
+def _at_stake(program: Program, block: Block, duals: Array) -> float:
+    """How much the rows' actions can change the objective."""
+    table = program.lagrangian(duals - program.limit_duals(duals))
+    return float(np.ptp(block.costs(table), axis=0) @ block.weight)
+
+
+def _departures(regret: Array, used: Array, counts: tuple[int, int]) -> Array:
+    """The actions in use, so many that tie with them, and so many of the cheapest others."""
+    kept = used.copy()  # Of alike actions, the one in use may not be the one that was kept.
+    kept[regret.argmin(axis=0), np.arange(kept.shape[1])] |= ~used.any(axis=0)
+    is_tied = regret <= tol.TIE * np.where(np.isfinite(regret), regret, 0).max(axis=0)
+    for is_among, count in zip((is_tied, ~is_tied & np.isfinite(regret)), counts, strict=True):
+        pairs = np.flatnonzero(is_among & ~kept)
+        kept.flat[pairs[np.argsort(regret.flat[pairs], kind="stable")[:count]]] = True
+    return kept
+
+
 def _by_milp(
-    program: Program, block: Block, regret: Array, settings: Settings
+    program: Program, block: Block, allowed: Array, settings: Settings
 ) -> tuple[Array | None, str | None]:
     if settings.backend == "enumerate":
         return None, None
-    ranked = np.sort(regret[np.isfinite(regret)])
-    allowed = regret <= ranked[min(len(ranked) - 1, len(block) + _MOST_DEPARTURES)]
     with suppress(Unsolved):
         shares, found = over_pairs(program, block, allowed, settings, integer=True)
         return shares.argmax(axis=0) if found.feasible else None, found.backend
     return None, None
 
 
-def _rounded(program: Program, block: Block, duals: Array, settings: Settings) -> Array:
+def _rounded(
+    program: Program, block: Block, allowed: Array, duals: Array, settings: Settings
+) -> Array:
     """When the search runs out of time: tighten the limits until the rounded optimum meets them."""
-    allowed = open_actions(program, block)
     for margin in (0, *np.logspace(-6, -1, 6)):
         with suppress(Unsolved):
             found = optimise(program.loosened(-margin), block, allowed, settings, duals)
