@@ -186,7 +186,7 @@ def _not_found(problem: Problem, goal: Goal, fit: Fit, error: NoRule) -> SolverE
         )
     return SolverError(
         f"no rule that never draws and meets the limits was found in {goal.time_limit:g} seconds, "
-        "though one may exist; raise time_limit, or let the rule draw"
+        "though one may exist; raise time_limit, loosen a limit, or let the rule draw"
     )
 
 

@@ -57,7 +57,7 @@ def solve_integer(
     searches, enough = _DEPARTURES[-1:], 0.0
     if isinstance(rows, passes.Stream):
         # To win back a part of one row can take the MILP hours, and does nothing for new rows.
-        searches, enough = _DEPARTURES, _at_stake(program, block, duals) / rows.count
+        searches, enough = _DEPARTURES, _at_stake(program, block) / rows.count
     chosen, backend, gap = None, None, np.inf
     for counts in searches:
         among = _departures(regret, (used > 0) & allowed, counts)
@@ -102,9 +102,10 @@ def solve_integer(
     )
 
 
-def _at_stake(program: Program, block: Block, duals: Array) -> float:
-    """How much the rows' actions can change the objective."""
-    table = program.lagrangian(duals - program.limit_duals(duals))
+def _at_stake(program: Program, block: Block) -> float:
+    """How much the rows' actions can change the objective, or on average each of its parts."""
+    parts = len(program.objective)
+    table = replace(program, limits=()).lagrangian(np.full(parts, 1 / parts))
     return float(np.ptp(block.costs(table), axis=0) @ block.weight)
 
 
