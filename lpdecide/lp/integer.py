@@ -56,7 +56,7 @@ def solve_integer(
     used = decision.shares(block) if isinstance(decision, Argmin) else decision
     searches, enough = _DEPARTURES[-1:], 0.0
     if isinstance(rows, passes.Stream):
-        # To win back a part of one row can take the MILP hours, and does nothing for new rows.
+        # To win back a part of one row can take all the time, and does nothing for new rows.
         searches, enough = _DEPARTURES, _at_stake(program, block) / rows.count
     chosen, backend, gap = None, None, np.inf
     for counts in searches:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, combinations, islice
+from itertools import chain, combinations, count, islice
 
 from lpdecide import tolerances as tol
 from lpdecide.errors import InfeasibleError, SolverError
@@ -68,7 +68,9 @@ class _Search:
         self.witnesses: list[tuple[Array, set[int] | None]] = []
         self.answers: dict[tuple[int, frozenset[int]], Proof] = {}
         self._quotient = cache(partial(Quotient.of, problem))
-        self.reach = Reach.of(problem, goal)
+        has_stand_in = stand_in(problem, replace(goal, objective=Objective())) is not None
+        self.reach = None if has_stand_in else Reach.of(problem, goal)
+        self._solves = count(1)
         self.clock: Clock | None = None
 
     def smallest(self, kept: list[int]) -> tuple[Clash, ...]:
@@ -92,10 +94,13 @@ class _Search:
             return list(subset)
         return [at for at, price in zip(subset, proof.prices, strict=True) if price]
 
-    def _solved(self, objective: Objective, subset: Sequence[int]) -> Answer:
+    def _begin_solve(self) -> None:
         if self.clock is not None and self.clock.is_up:
             raise OutOfTime
-        doing(f"finding which limits clash, solve {len(self.witnesses) + 1}")
+        doing(f"finding which limits clash, solve {next(self._solves)}")
+
+    def _solved(self, objective: Objective, subset: Sequence[int]) -> Answer:
+        self._begin_solve()
         limits = tuple(self.goal.limits[at] for at in subset)
         goal = replace(self.goal, objective=objective, limits=limits)
         rules = stand_in(self.problem, goal)
@@ -164,8 +169,7 @@ class _Search:
     def irreducible(self, kept: list[int]) -> list[int]:
         """Those of a clashing set that cannot be dropped from it."""
         if self.reach is not None and all(map(self._is_plain, kept)):
-            doing("finding which limits clash")
-            kept, optima = self.reach.explored(kept)
+            kept, optima = self.reach.explored(kept, self._begin_solve)
             self.answers |= {(at, frozenset(kept)): proof for at, proof in optima.items()}
             self.witnesses += [(optima[at].tally, None) for at in sorted(optima)]
         for at in list(kept):

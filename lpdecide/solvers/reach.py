@@ -5,7 +5,7 @@ This only spares `conflict` some solves. Whatever it leaves open is solved there
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -58,8 +58,13 @@ class Reach:
         """The tally of a rule that may well meet these limits."""
         return compromise(self._program(subset[0], subset), self.block)
 
-    def explored(self, kept: list[int]) -> tuple[list[int], dict[int, Proof]]:
-        """Some of these limits that still clash, and for each its optimum with the others kept."""
+    def explored(
+        self, kept: list[int], begin: Callable[[], None]
+    ) -> tuple[list[int], dict[int, Proof]]:
+        """Some of these limits that still clash, and for each its optimum with the others kept.
+
+        ``begin`` is called before each solve, and may raise to end the work.
+        """
         problem, guess, size = self.problem, None, _SAMPLED_PER_LIMIT * len(kept)
         if len(self.block) > 2 * size:
             rows = problem.scores.for_lp(problem.features, problem.mass)
@@ -67,11 +72,12 @@ class Reach:
             if (rough := Elastic.of(self._program(kept[0], kept), sample)) is not None:
                 kept, guess = self._needed(kept, rough)
         while len(kept) >= _FEWEST_LIMITS:
+            begin()
             if (elastic := Elastic.of(self._program(kept[0], kept), self.block, guess)) is None:
                 break
             needed, guess = self._needed(kept, elastic)
             if needed == kept:
-                return kept, self._optima(kept, elastic)
+                return kept, self._optima(kept, elastic, begin)
             kept = needed
         return kept, {}
 
@@ -80,10 +86,13 @@ class Reach:
         needless = elastic.needless(self.block)
         return np.delete(kept, needless).tolist(), np.delete(elastic.duals, needless)
 
-    def _optima(self, kept: list[int], elastic: Elastic) -> dict[int, Proof]:
+    def _optima(
+        self, kept: list[int], elastic: Elastic, begin: Callable[[], None]
+    ) -> dict[int, Proof]:
         goal, found = self.goal, {}
         settings = Settings(goal.backend, time_limit=goal.time_limit)
         for position, at in enumerate(kept):
+            begin()
             program = self._program(at, [other for other in kept if other != at])
             if (proof := elastic.optimum(position, program, settings)) is not None:
                 found[at] = proof

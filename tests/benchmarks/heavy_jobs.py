@@ -131,20 +131,37 @@ def budgets():
     within("100 budgets on 20,000 rows", many, "10 budgets", few, 20)
 
 
+def _conflict(p, objective, limits):
+    try:
+        lpd.solve(lpd.Problem.from_scores(p), objective, limits)
+    except lpd.InfeasibleError as error:
+        return error.conflict
+
+
 def clash():
     for objective, rows in (("bayes", 20_000), ("minimax regret", 60_000)):
         p = scores(rows, 20)
         once, solution = timed(partial(maximin, p), 3)
-
-        def explain(p=p, objective=objective, floor=solution.value + 0.01):
-            try:
-                lpd.solve(lpd.Problem.from_scores(p), objective, [lpd.recall("*") >= floor])
-            except lpd.InfeasibleError as error:
-                return error.conflict
-
-        ours, conflict = timed(explain, 2)
+        limits = [lpd.recall("*") >= solution.value + 0.01]
+        ours, conflict = timed(partial(_conflict, p, objective, limits), 3)
         work = f"Explaining a clash of 20 recall floors, {objective}, {rows:,} rows"
         within(work, ours, "One maximin solve", once, 6, f"{len(conflict)} clash")
+    p = scores(1_000_000, 7)
+    once, _ = timed(lambda: lpd.solve(lpd.Problem.from_scores(p), limits="share(*) <= 15%"), 3)
+    ours, conflict = timed(partial(_conflict, p, "bayes", "share(*) <= 14%"), 3)
+    work = "Explaining a clash of 7 capacities, 1,000,000 rows"
+    within(work, ours, "Capacities that fit", once, 6, f"{len(conflict)} clash")
+
+
+def never_drawing():
+    p = scores(1_000_000, 2)
+
+    def solve(**settings):
+        return str(lpd.solve(lpd.Problem.from_scores(p), limits="miss(0) <= 5%", **settings))
+
+    theirs, _ = timed(solve, 3)
+    ours, _ = timed(partial(solve, deterministic=True), 3)
+    within("`deterministic`, one cap, 1,000,000 rows", ours, "A rule that may draw", theirs, 100)
 
 
 POLARS = """
@@ -191,7 +208,7 @@ def parquet(parts=10):
         within(work, ours, "Without its labels", theirs, 3, f"{peak / 1e9:.2f} GB at its peak")
 
 
-JOBS = [many_classes, letter, precision_gap, budgets, clash, apply, parquet]
+JOBS = [many_classes, letter, precision_gap, budgets, clash, never_drawing, apply, parquet]
 
 
 def main(names=()):

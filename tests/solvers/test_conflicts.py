@@ -111,6 +111,13 @@ def test_each_best_value_is_exact_on_few_rows(margin, is_widened, solves, monkey
         assert clash.reachable == pytest.approx(best.value, abs=1e-11)
 
 
+def test_the_time_limit_also_ends_the_solves_that_share_their_duals():
+    problem = lpd.Problem.from_scores(scores(2_000, 5))
+    floor = lpd.solve(problem, "maximin").value + 0.002
+    with pytest.raises(lpd.InfeasibleError, match="these 5 limits together, though fewer"):
+        lpd.solve(problem, limits=[lpd.recall("*") >= floor], time_limit=1e-9)
+
+
 def test_the_elastic_duals_foretell_those_that_give_a_limit_its_best_value():
     problem = lpd.Problem.from_scores(np.random.default_rng(0).dirichlet([0.2] * 6, 10_000))
     floor = lpd.solve(problem, "maximin").value + 0.02
