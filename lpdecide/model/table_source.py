@@ -32,7 +32,7 @@ def table_source(
     """The classes, and the checked table. ``kind`` is likelihood, joint or counts."""
     names, columns, table = _read_table(given, kind, classes, measurements)
     if kind == "likelihood":
-        flipped = np.abs(table.sum(axis=0) - 1).max() < 0.021
+        flipped = np.allclose(table.sum(axis=0), 1, atol=0.02)
         hint = "; the table looks transposed, so key it by true class first" if flipped else ""
         for name, row in zip(names, table, strict=True):
             row[:] = distribution(row, f"likelihood, class {quoted(name)}", hint)
