@@ -28,6 +28,11 @@ def regrets(loss: Array) -> Array:
     return loss - loss.min(axis=-1, keepdims=True)
 
 
+def spans(table: Array) -> Array:
+    """Each feature's range of entries over the actions, as a table with one action."""
+    return np.ptp(table, axis=2, keepdims=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Level(ReadOnly):
     """Keeps the actions whose cost is within a factor 1 + ``tolerance`` of the least."""

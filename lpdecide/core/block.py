@@ -11,7 +11,7 @@ A *table* has the tally's shape (strata, D, actions), or a single stratum that s
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,10 @@ class Block:
     @property
     def strata(self) -> Array:
         return np.zeros(len(self), np.intp) if self.stratum is None else self.stratum
+
+    def absolute(self) -> Block:
+        """With each feature's absolute value. It is this block if none is negative."""
+        return replace(self, x=np.abs(self.x)) if self.x.min(initial=0) < 0 else self
 
     def costs(self, table: Array) -> Array:
         """What the table charges each row for each action, per unit of weight: (actions, rows)."""

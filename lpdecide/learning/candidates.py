@@ -95,9 +95,7 @@ def optimum_on(
             start,
         )
     objectives = (program.objective, *program.afterwards)
-    argmin = Argmin(
-        tuple(replace(program, objective=term).level(np.ones(1)) for term in objectives)
-    )
+    argmin = Argmin(tuple(map(program.level_of, objectives)))
     (tally,) = total(rows, lambda block: (block.tally(argmin.shares(block), program.shape[0]),))
     decision = argmin.shares(rows) if isinstance(rows, Block) else argmin
     return decision, Proof(tally, 0.0, True, "argmax", "")

@@ -8,13 +8,13 @@ action, and only the other rows need be counted again.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from lpdecide import tolerances as tol
-from lpdecide.core.argmin import Level
+from lpdecide.core.argmin import Level, spans
 from lpdecide.core.block import Block
 from lpdecide.lp.reduced_costs import ReducedCosts
 from lpdecide.model.features import Features
@@ -61,7 +61,7 @@ class CloseRows:
             return False
         change = new * np.vdot(old, old) / overlap - old
         room = 0.99 * self.width - 2 * level.tolerance
-        return bool((np.ptp(change, axis=2) <= room * np.ptp(old, axis=2)).all())
+        return bool((spans(change) <= room * spans(old)).all())
 
     def tally(self, rule: Rule) -> Array:
         tally = self.settled.copy()
@@ -73,7 +73,7 @@ class CloseRows:
 
 def _leads(table: Array, block: Block) -> tuple[Array, Array]:
     """Each row's best action, and its lead over a size of at least |x| . range(table)."""
-    reduced = ReducedCosts.of(table, block, replace(block, x=np.abs(block.x)), None)
+    reduced = ReducedCosts.of(table, block, block.absolute(), None)
     return reduced.best, reduced.leads / reduced.size
 
 

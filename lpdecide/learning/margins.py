@@ -58,7 +58,7 @@ def _sizes(features: Features, sample: Sample) -> tuple[Array, Array]:
         alike = np.zeros(len(sample), np.intp)
         blocks.append(features.truth(replace(sample, labels=alike, imputed=None)))
     for truth in blocks:
-        sizes = replace(truth, x=np.abs(truth.x))
+        sizes = truth.absolute()
         squares = replace(truth, x=truth.x**2, weight=truth.weight**2 / each)
         sums += [sizes.mass(features.strata), squares.mass(features.strata)]
     return np.array(sums), counts_in(features, sample)[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -16,8 +15,7 @@ from lpdecide.util.arrays import Array
 def one_of_each(program: Program, block: Block, allowed: Array) -> Array:
     """``allowed`` (actions, rows), but of such actions only the one later objectives prefer."""
     firsts = _first_alike(program)
-    alone = (replace(program, objective=term, limits=()) for term in program.afterwards)
-    levels, kept = [each.level(np.ones(1)) for each in alone], allowed.copy()
+    levels, kept = [program.level_of(term) for term in program.afterwards], allowed.copy()
     for first in np.unique(firsts[firsts != np.arange(len(allowed))]):
         is_alike = (firsts == first).T[:, block.strata]
         best = allowed & is_alike

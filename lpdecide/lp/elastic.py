@@ -16,13 +16,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from lpdecide.core.argmin import cheapest
+from lpdecide.core.argmin import cheapest, spans
 from lpdecide.core.block import Block
 from lpdecide.errors import SolverError
 from lpdecide.lp import smoothing
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.certificate import proves_infeasible
-from lpdecide.lp.leads import Leads, spans
+from lpdecide.lp.leads import Leads
 from lpdecide.lp.linear import solve_linear
 from lpdecide.lp.outcome import NoRule, Proof
 from lpdecide.lp.program import Program

@@ -16,8 +16,9 @@ from functools import cached_property
 import numpy as np
 
 from lpdecide import tolerances as tol
-from lpdecide.core.argmin import cheapest
+from lpdecide.core.argmin import cheapest, spans
 from lpdecide.core.block import Block
+from lpdecide.lp.reduced_costs import ReducedCosts
 from lpdecide.util.arrays import Array
 
 
@@ -26,6 +27,7 @@ class Leads:
     """Each row's ``best`` and ``second`` action under a cost ``table``, and its ``lead``."""
 
     block: Block
+    absolute: Block
     table: Array
     best: Array
     second: Array
@@ -33,16 +35,9 @@ class Leads:
 
     @staticmethod
     def of(block: Block, table: Array) -> Leads:
-        costs = block.costs(table)
-        best, least = cheapest(costs)
-        costs[best, np.arange(len(block))] = np.inf
-        second, next_least = cheapest(costs)
-        return Leads(block, table, best, second, next_least - least)
-
-    @cached_property
-    def _absolute(self) -> Block:
-        x = self.block.x
-        return replace(self.block, x=np.abs(x)) if x.min() < 0 else self.block
+        reduced = ReducedCosts.of(table, block, absolute := block.absolute(), None)
+        second = cheapest(reduced.costs.T)[0]
+        return Leads(block, absolute, table, reduced.best, second, reduced.leads)
 
     @cached_property
     def _cells(self) -> tuple[Array, int]:
@@ -53,11 +48,7 @@ class Leads:
 
     def reduced_rows(self, most: Array) -> Block:
         """The rows that a step with at ``most`` these spans could change, and the others' sums."""
-        reach = self._absolute.costs(most + tol.SUMMED * spans(self.table))[0]
+        reach = self.absolute.costs(most + tol.SUMMED * spans(self.table))[0]
         is_open = self.lead <= reach
         settled = replace(self.block, weight=self.block.weight * ~is_open)
         return Block.join([self.block[np.flatnonzero(is_open)], settled.pooled(*self._cells)])
-
-
-def spans(table: Array) -> Array:
-    return np.ptp(table, axis=2, keepdims=True)

@@ -165,6 +165,10 @@ class Program:
             loss = loss + np.where(inexact, sizes, 0).max(axis=-1, keepdims=True) / 2
         return Level(loss * self.unit)
 
+    def level_of(self, objective: Term) -> Level:
+        """The level of one linear objective, with no limit priced."""
+        return replace(self, objective=objective, limits=()).level(np.ones(1))
+
     @cached_property
     def natural_duals(self) -> Array:
         """For each constraint, the dual at which it counts about as much as the objective does."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lpdecide import tolerances as tol
-from lpdecide.core.argmin import cheapest
+from lpdecide.core.argmin import cheapest, spans
 from lpdecide.core.block import Block
 from lpdecide.core.low_rank import WIDE, SparsePlusLowRank
 from lpdecide.util.arrays import Array, spaced
@@ -45,9 +45,9 @@ class ReducedCosts:
     @staticmethod
     def of(table: Array, block: Block, absolute: Block, allowed: Array | None) -> ReducedCosts:
         """``absolute`` is the block with each feature's absolute value."""
-        spans = np.ptp(table, axis=2)
-        spans = np.maximum(spans, tol.NEARLY_CANCELLED * spans.max() + tol.TINY)[:, :, None]
-        size = np.maximum(absolute.costs(spans)[0], tol.TINY)
+        ranges = spans(table)
+        ranges = np.maximum(ranges, tol.NEARLY_CANCELLED * ranges.max() + tol.TINY)
+        size = np.maximum(absolute.costs(ranges)[0], tol.TINY)
         is_wide = len(table) == 1 and table.size >= WIDE
         if is_wide and (decomposed := SparsePlusLowRank.of(table[0])).is_sparse:
             costs = decomposed.relative_costs(block.x)

@@ -20,6 +20,7 @@ from functools import cached_property
 import numpy as np
 
 from lpdecide import tolerances as tol
+from lpdecide.core.argmin import spans
 from lpdecide.core.block import Block
 from lpdecide.lp.backends import Settings
 from lpdecide.lp.certificate import is_farkas_ray
@@ -105,8 +106,7 @@ class Smoothing:
 
     @cached_property
     def _absolute(self) -> Block:
-        x = self.block.x
-        return replace(self.block, x=np.abs(x)) if x.min() < 0 else self.block
+        return self.block.absolute()
 
     @property
     def _master_pairs(self) -> int:
@@ -241,7 +241,7 @@ class Smoothing:
         ``reduced`` is at the old duals. A row is priced again only if the step can close its lead.
         """
         step = self.program.lagrangian(new - old)
-        reach = self._absolute.costs(np.ptp(step, axis=2, keepdims=True))[0]
+        reach = self._absolute.costs(spans(step))[0]
         may_change = reduced.leads <= reach
         if not len(rows := np.flatnonzero(may_change | (chosen != reduced.best))):
             return rows

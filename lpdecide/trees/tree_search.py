@@ -54,10 +54,7 @@ class TreeSearch:
     def __init__(self, rows: TreeRows) -> None:
         self.rows, self.size = rows, rows.size
         self.tallies: dict[Node, Array] = {}
-        block = (
-            replace(rows.block, x=np.abs(rows.block.x)) if rows.block.x.min() < 0 else rows.block
-        )
-        self._mass = np.repeat(block.mass(rows.shape[0]).ravel(), rows.shape[2])
+        self._mass = np.repeat(rows.block.absolute().mass(rows.shape[0]).ravel(), rows.shape[2])
 
     def best(
         self, program: Program, backend: str, clock: Clock, is_thorough: bool = True

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from lpdecide.core.argmin import spans
 from lpdecide.core.block import Block
-from lpdecide.lp.leads import Leads, spans
+from lpdecide.lp.leads import Leads
 
 
 def least(block, table):
